@@ -1,0 +1,139 @@
+#include "tracefn/runtime/core/array.h"
+
+#include <memory>
+#include <new>
+
+#include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/shape.h"
+
+namespace tracefn::internal {
+namespace {
+
+constexpr size_t kHeaderBytes = 128;
+constexpr size_t kSmallDataBytes = 256;
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr int kCachedBlocks = 0;  // reuse would hide a use after free
+#else
+constexpr int kCachedBlocks = 64;
+#endif
+
+struct FreeBlock {
+  FreeBlock* next;
+};
+
+// Trivially destructible, so that arrays in static objects can still be released after the
+// thread's destructors have run.
+struct BlockCache {
+  FreeBlock* first = nullptr;
+  int room = 0;
+  bool opened = false;
+};
+constinit thread_local BlockCache cache;
+
+struct CacheCloser {
+  ~CacheCloser() {
+    cache.room = 0;
+    while (cache.first != nullptr) ::operator delete(std::exchange(cache.first, cache.first->next));
+  }
+};
+
+// malloc's own aligned allocation is slow and fragments, so blocks are padded and aligned here.
+void* NewBlock(size_t data_bytes) {
+  if (data_bytes <= kSmallDataBytes) {
+    if (cache.first != nullptr) {
+      ++cache.room;
+      return std::exchange(cache.first, cache.first->next);
+    }
+    if (kCachedBlocks > 0) data_bytes = kSmallDataBytes;
+  }
+  return ::operator new(kHeaderBytes + kAlignment + data_bytes);
+}
+
+void DeleteBlock(void* block, bool small) {
+  if (small && !cache.opened) {
+    thread_local const CacheCloser closer;
+    cache.opened = true;
+    cache.room = kCachedBlocks;
+  }
+  if (small && cache.room > 0) {
+    --cache.room;
+    cache.first = new (block) FreeBlock{cache.first};
+  } else {
+    ::operator delete(block);
+  }
+}
+
+}  // namespace
+
+// One allocation: this, and behind it the elements unless they are another's.
+struct Array::Block : Header {
+  static Block* Make(DType dtype, const Shape& shape, bool with_elements) {
+    static_assert(sizeof(Block) <= kHeaderBytes);
+    int64_t size = 1;
+    for (int64_t dim : shape.dims()) size *= dim;
+    const size_t bytes = with_elements ? static_cast<size_t>(size) * SizeOf(dtype) : 0;
+    Shape copy = shape;  // may throw, so it comes before the allocation
+    auto* block = new (NewBlock(bytes)) Block{{1, dtype, false, size, nullptr, nullptr},
+                                              std::move(copy),
+                                              {},
+                                              with_elements,
+                                              bytes <= kSmallDataBytes};
+    block->shape = &block->own_shape;
+    if (with_elements) {
+      auto* start = reinterpret_cast<std::byte*>(block) + kHeaderBytes;
+      block->data = start + (-reinterpret_cast<uintptr_t>(start) & (kAlignment - 1));
+    }
+    return block;
+  }
+
+  Shape own_shape;
+  Array viewed;  // keeps a view's elements alive; never a view itself
+  bool has_elements;
+  bool small;
+};
+
+Array::Array(DType dtype, const Shape& shape) : header_(Block::Make(dtype, shape, true)) {
+  if (dtype == DType::kString) {
+    std::uninitialized_default_construct_n(static_cast<std::string*>(mutable_data()), size());
+  }
+}
+
+Array Array::Borrow(DType dtype, const Shape& shape, const void* data) {
+  Block* block = Block::Make(dtype, shape, false);
+  block->borrowed = true;
+  block->data = const_cast<void*>(data);
+  return Array(block);
+}
+
+Array Array::View(const Shape& shape, int64_t offset) const {
+  const auto* self = static_cast<const Block*>(header_);
+  Block* block = Block::Make(dtype(), shape, false);
+  block->borrowed = is_borrowed();
+  block->data = Advance(dtype(), header_->data, offset);
+  block->viewed = self->has_elements ? *this : self->viewed;
+  return Array(block);
+}
+
+Array Array::Clone() const {
+  Array copy(dtype(), shape());
+  CopyElements(dtype(), data(), size(), copy.mutable_data());
+  return copy;
+}
+
+void Array::Release() noexcept {
+  // The sole owner, which is the usual one, needs no locked instruction.
+  if (header_->references.load(std::memory_order_acquire) != 1 &&
+      header_->references.fetch_sub(1, std::memory_order_acq_rel) != 1) {
+    return;
+  }
+  auto* block = static_cast<Block*>(header_);
+  if (block->dtype == DType::kString && block->has_elements) {
+    std::destroy_n(static_cast<std::string*>(block->data), block->size);
+  }
+  const bool small = block->small;
+  block->~Block();
+  DeleteBlock(block, small);
+}
+
+}  // namespace tracefn::internal

@@ -1,0 +1,77 @@
+#include "tracefn/runtime/core/array_util.h"
+
+#include <unistd.h>
+
+#include <new>
+
+#include "tracefn/runtime/core/visit.h"
+
+namespace tracefn::internal {
+namespace {
+
+int64_t PhysicalMemory() {
+  static const int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  return bytes > 0 ? bytes : std::numeric_limits<int64_t>::max();
+}
+
+}  // namespace
+
+absl::Status CheckAllocatable(DType dtype, const Shape& shape) {
+  RETURN_IF_ERROR(Validate(shape));
+  if (!shape.is_static()) return InvalidArgument("shape {} is not fully defined", shape);
+  if (!kAllTypes.contains(dtype)) return Unimplemented("dtype {} is not supported", NameOf(dtype));
+  const int64_t bytes = shape.num_elements() * static_cast<int64_t>(SizeOf(dtype));
+  // The system may grant more than it has, and kill the process when the pages are touched.
+  if (bytes > PhysicalMemory()) {
+    return ResourceExhausted(
+        "a {} tensor of shape {} needs {} bytes, and this machine's memory has {}", NameOf(dtype),
+        shape, bytes, PhysicalMemory());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Array> Allocate(DType dtype, const Shape& shape) {
+  RETURN_IF_ERROR(CheckAllocatable(dtype, shape));
+  try {
+    return Array(dtype, shape);
+  } catch (const std::bad_alloc&) {
+    return ResourceExhausted("out of memory for a {} tensor of shape {}", NameOf(dtype), shape);
+  }
+}
+
+Array MakeIndexArray(DType dtype, const Shape& shape, std::span<const int64_t> values) {
+  Array array(dtype, shape);
+  Visit<kIndexTypes>(dtype, [&]<typename T>() {
+    std::ranges::transform(values, array.mutable_elements<T>().begin(),
+                           [](int64_t value) { return static_cast<T>(value); });
+  });
+  return array;
+}
+
+Dims ReadIndices(const Array& array) {
+  Dims values(array.size());
+  Visit<kIndexTypes>(array.dtype(), [&]<typename T>() {
+    std::ranges::transform(array.elements<T>(), values.begin(),
+                           [](int64_t value) { return std::max(value, kLowestKnown); });
+  });
+  return values;
+}
+
+bool Identical(const Array& a, const Array& b) {
+  if (a.dtype() != b.dtype() || a.shape() != b.shape()) return false;
+  if (a.data() == b.data() || a.size() == 0) return true;
+  if (a.dtype() == DType::kString) {
+    return std::ranges::equal(a.elements<std::string>(), b.elements<std::string>());
+  }
+  return std::memcmp(a.data(), b.data(), a.bytes()) == 0;
+}
+
+void CopyElements(DType dtype, const void* from, int64_t count, void* to) {
+  if (dtype == DType::kString) {
+    std::copy_n(static_cast<const std::string*>(from), count, static_cast<std::string*>(to));
+  } else if (count > 0) {
+    std::memcpy(to, from, static_cast<size_t>(count) * SizeOf(dtype));
+  }
+}
+
+}  // namespace tracefn::internal

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "tracefn/runtime/graph/graph.h"
+
+namespace tracefn::internal {
+
+// Refuses an array whose dtype or shape the graph's input `index` does not allow.
+absl::Status CheckInput(const Graph& graph, int index, DType dtype, const Shape& shape);
+
+// Runs the graph op by op, as eager calls. Plans must agree with this. No threads means all cores.
+absl::StatusOr<std::vector<Array>> Interpret(const Graph& graph, std::span<const Array> inputs,
+                                             int threads = 0);
+
+}  // namespace tracefn::internal

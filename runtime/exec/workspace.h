@@ -1,0 +1,57 @@
+// The state of one call at a time of one plan: its arena, and its steps' pointers.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tracefn/runtime/op/kernel.h"
+
+namespace tracefn::internal {
+
+class DynamicStep;
+struct Plan;
+
+// For one thread at a time. Bindings last until they are replaced.
+class Workspace {
+ public:
+  static absl::StatusOr<std::unique_ptr<Workspace>> Create(std::shared_ptr<const Plan> plan);
+  ~Workspace();
+
+  const Plan& plan() const { return *plan_; }
+
+  // A result's shape is static unless it depends on the data.
+  DType result_dtype(int result) const;
+  const Shape& result_shape(int result) const;
+
+  // Every input, and every result with a static shape, must be bound before Run. The memory of a
+  // result must overlap no other binding. Strings are arrays of std::string.
+  void BindInput(int input, const void* elements);
+  void BindResult(int result, void* elements);
+
+  // With static shapes, no strings and one thread: no allocation, lock or system call. After an
+  // error the results are unspecified, and the workspace is still usable. May throw std::bad_alloc.
+  absl::Status Run();
+
+  // After Run, a result whose shape is not static. It owns its memory.
+  Array SizedResult(int result) const;
+
+ private:
+  explicit Workspace(std::shared_ptr<const Plan> plan);
+  absl::Status AllocateMemory();
+  void Bind(int buffer, void* elements);
+  absl::Status RunSteps(int begin, int end);
+
+  struct Step {
+    const Kernel* kernel;  // null for a dynamic step
+    RunArgs args;
+  };
+
+  std::shared_ptr<const Plan> plan_;
+  std::vector<Step> steps_;
+  std::vector<void*> operands_;  // the inputs and outputs of all steps, in a row
+  std::vector<Array> memory_;    // the arena, and the strings
+  std::vector<Array> sized_;     // the values whose shapes depend on the data
+  std::vector<std::unique_ptr<DynamicStep>> dynamic_steps_;  // by step
+};
+
+}  // namespace tracefn::internal

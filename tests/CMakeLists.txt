@@ -1,0 +1,26 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+# Optimizing tests would triple their build time, and the library does their heavy work.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+add_library(tracefn_test_support STATIC ${support_sources})
+tracefn_configure(tracefn_test_support)
+target_link_libraries(tracefn_test_support PUBLIC tracefn_internal GTest::gmock GTest::gtest_main)
+
+# One program for each folder of tests: those in ops/array make ops_array_test.
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cc)
+foreach(source ${test_sources})
+  cmake_path(GET source PARENT_PATH folder)
+  string(REPLACE "/" "_" target ${folder}_test)
+  if(NOT TARGET ${target})
+    add_executable(${target})
+    tracefn_configure(${target})
+    target_link_libraries(${target} PRIVATE tracefn_test_support)
+    # Tests find their fixtures from this folder.
+    gtest_discover_tests(${target} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+      DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+  endif()
+  target_sources(${target} PRIVATE ${source})
+endforeach()
