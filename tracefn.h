@@ -1,0 +1,41 @@
+// tf.function for C++: the whole API.
+//
+//   #include <tracefn/tracefn.h>
+//   namespace tf = tracefn;
+#pragma once
+
+// X11 defines these as macros.
+#pragma push_macro("Always")
+#pragma push_macro("Bool")
+#pragma push_macro("Complex")
+#pragma push_macro("False")
+#pragma push_macro("None")
+#pragma push_macro("Status")
+#pragma push_macro("Success")
+#pragma push_macro("True")
+#undef Always
+#undef Bool
+#undef Complex
+#undef False
+#undef None
+#undef Status
+#undef Success
+#undef True
+
+#include "tracefn/tracer/config.h"
+#include "tracefn/tracer/dtypes.h"
+#include "tracefn/tracer/errors.h"
+#include "tracefn/tracer/index.h"
+#include "tracefn/tracer/literal.h"
+#include "tracefn/tracer/operand.h"
+#include "tracefn/tracer/tensor.h"
+#include "tracefn/tracer/tensor_shape.h"
+
+#pragma pop_macro("Always")
+#pragma pop_macro("Bool")
+#pragma pop_macro("Complex")
+#pragma pop_macro("False")
+#pragma pop_macro("None")
+#pragma pop_macro("Status")
+#pragma pop_macro("Success")
+#pragma pop_macro("True")

@@ -1,0 +1,17 @@
+// What the tracer keeps for each thread.
+#pragma once
+
+#include "tracefn/runtime/core/source_location.h"
+
+namespace tracefn::internal {
+
+class Trace;
+
+struct ThreadState {
+  Trace* trace = nullptr;    // the innermost one; null while ops run eagerly
+  SourceLocation call_site;  // of the outermost CallSite within that trace
+};
+
+inline constinit thread_local ThreadState thread_state;
+
+}  // namespace tracefn::internal

@@ -1,0 +1,213 @@
+#include "tracefn/tracer/internal/trace.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/graph/inference.h"
+#include "tracefn/runtime/graph/origin.h"
+#include "tracefn/runtime/op/signature.h"
+#include "tracefn/runtime/op/structural.h"
+#include "tracefn/tracer/internal/bridge.h"
+
+namespace tracefn::internal {
+namespace {
+
+constinit std::atomic<uint64_t> traces_started = 0;
+
+bool IsValidName(std::string_view name, bool at_root) {
+  const auto may_start = [](char c) { return absl::ascii_isalnum(c) || c == '.'; };
+  const auto may_follow = [&](char c) {
+    return may_start(c) || c == '_' || c == '/' || c == '>' || c == '-';
+  };
+  return !name.empty() && (!at_root || may_start(name[0])) && std::ranges::all_of(name, may_follow);
+}
+
+// The same for all copies of a tensor, and for no other while one of them lives.
+const void* IdentityOf(const Tensor& tensor) { return &StaticShape(tensor); }
+
+SourceNode NodeOf(const OpDef& op, std::string name, SourceLocation location) {
+  return {std::move(name), std::string(op.name), {}, {}, &op, location};
+}
+
+}  // namespace
+
+Trace::Trace() : id_(++traces_started), outer_(std::exchange(thread_state, {this, {}})) {}
+
+Trace::~Trace() { thread_state = outer_; }
+
+std::string Trace::ReserveName(std::string_view name, SourceLocation location) {
+  if (!IsValidName(name, prefix_.empty())) {
+    throw ValueError(AtLine(fmt::format("'{}' is not a valid node name: a root name must match "
+                                        "[A-Za-z0-9.][A-Za-z0-9_.\\/>-]*",
+                                        name),
+                            location));
+  }
+  const std::string wanted = prefix_ + std::string(name);
+  const std::string key = absl::AsciiStrToLower(wanted);
+  int suffix = names_[key].count++;
+  if (suffix == 0) return wanted;
+  while (!names_.try_emplace(fmt::format("{}_{}", key, suffix), NameUse{.count = 1}).second) {
+    ++suffix;
+  }
+  names_[key].count = suffix + 1;
+  return fmt::format("{}_{}", wanted, suffix);
+}
+
+std::string Trace::ReserveNodeName(std::string_view name, SourceLocation location) {
+  std::string node = name.ends_with('/') ? std::string(name.substr(0, name.size() - 1))
+                                         : ReserveName(name, location);
+  NameUse& use = names_[absl::AsciiStrToLower(node)];
+  use.count = std::max(use.count, 1);
+  if (!std::exchange(use.is_node, true)) return node;
+  const Scope root(*this, "");
+  return ReserveNodeName(node, location);
+}
+
+Tensor Trace::Capture(const Tensor& tensor, std::string_view name, SourceLocation location) {
+  if (Owns(tensor)) return tensor;
+  const Array& array = TensorAccess::array(tensor);
+  if (!array) {
+    const Trace* owner = outer_.trace;
+    while (owner != nullptr && !owner->Owns(tensor)) owner = owner->outer_.trace;
+    if (owner == nullptr) ThrowOutOfScope(tensor, location);
+  }
+  if (const auto found = captured_.find(IdentityOf(tensor)); found != captured_.end()) {
+    const Tensor& symbol = found->second.symbol;
+    // Borrowed memory may have changed since its last use.
+    if (!array || Identical(array, SymbolOf(symbol).info.value)) return symbol;
+  }
+  Tensor symbol;
+  if (array && array.size() <= kMaxInlinedCapture) {
+    symbol = AddConstant(array, name, location);
+  } else {
+    const Tensor value = array ? TensorAccess::Make(array.Owned()) : tensor;
+    const Array& known = array ? TensorAccess::array(value) : SymbolOf(value).info.value;
+    symbol = AddPlaceholder({value.dtype(), StaticShape(value), known}, {}, name, location);
+    recording_.captures.push_back({SymbolOf(symbol).node, value});
+  }
+  captured_[IdentityOf(tensor)] = {tensor, symbol};
+  return symbol;
+}
+
+Tensor Trace::AddArgument(DType dtype, const Shape& shape, std::string_view name,
+                          SourceLocation location) {
+  return AddPlaceholder({dtype, shape}, {{"_user_specified_name", std::string(name)}}, name,
+                        location);
+}
+
+Tensor Trace::AddPlaceholder(TensorInfo info, Attrs attrs, std::string_view name,
+                             SourceLocation location) {
+  SourceNode node = NodeOf(kPlaceholder, ReserveNodeName(name, location), location);
+  info.shape = WithoutSymbols(std::move(info.shape));
+  node.attrs = std::move(attrs);
+  node.attrs.Set("dtype", info.dtype);
+  node.attrs.Set("shape", info.shape);
+  NameUnknownDims(info.shape, dimension_symbols_);
+  return AddNode(std::move(node), {&info, 1}, false)[0];
+}
+
+Tensor Trace::AddConstant(Array value, std::string_view name, SourceLocation location) {
+  SourceNode node = NodeOf(kConst, ReserveNodeName(name, location), location);
+  const TensorInfo info = TensorInfo::Of(value.Owned());
+  node.attrs.Set("dtype", info.dtype);
+  node.attrs.Set("value", info.value);
+  return AddNode(std::move(node), {&info, 1}, false)[0];
+}
+
+std::vector<Tensor> Trace::AddOp(const OpDef& op, std::span<const Tensor> inputs,
+                                 const Attrs& attrs, std::string name, SourceLocation location) {
+  SourceNode node = NodeOf(op, std::move(name), location);
+  DTypes dtypes;
+  TensorInfos infos;
+  for (const Tensor& input : inputs) {
+    const Symbol& symbol = SymbolOf(input);
+    node.inputs.push_back(symbol.InputName());
+    dtypes.push_back(symbol.info.dtype);
+    infos.push_back(symbol.info);
+  }
+  const auto at_node = [&](const absl::Status& status) {
+    return AtNode(status, {node.name, op.name, location});
+  };
+
+  const absl::StatusOr<DTypes> output_dtypes = CheckCall(op, attrs, dtypes, Wording::kGraph);
+  if (!output_dtypes.ok()) ThrowAs<TypeError>(at_node(output_dtypes.status()));
+  node.attrs = CompleteAttrs(op, attrs, dtypes);
+  TensorInfos outputs;
+  for (DType dtype : *output_dtypes) outputs.push_back({dtype});
+  const absl::Status inferred =
+      InferSymbolically({op, node.attrs, infos}, outputs, dimension_symbols_);
+  if (!inferred.ok()) ThrowAs<ValueError>(at_node(inferred));
+
+  recording_.is_stateful |= op.Has(kEffect | kStateful);
+  return AddNode(std::move(node), outputs, op.Has(kEffect));
+}
+
+std::vector<Tensor> Trace::AddCall(const std::shared_ptr<const SourceFunction>& function,
+                                   const FunctionLibrary& library, std::span<const Tensor> inputs,
+                                   std::span<const TensorInfo> outputs, SourceLocation location) {
+  const OpDef& op = function->is_stateful ? kStatefulPartitionedCall : kPartitionedCall;
+  SourceNode node = NodeOf(op, ReserveNodeName(op.name, location), location);
+  DTypes dtypes;
+  for (const Tensor& input : inputs) {
+    const Scope scope(*this, node.name + '/');
+    const Tensor symbol = Capture(input, fmt::format("args_{}", dtypes.size()), location);
+    node.inputs.push_back(SymbolOf(symbol).InputName());
+    dtypes.push_back(symbol.dtype());
+  }
+  std::vector<TensorInfo> infos(outputs.begin(), outputs.end());
+  std::vector<DType> output_dtypes;
+  for (TensorInfo& info : infos) {
+    NameUnknownDims(info.shape, dimension_symbols_);
+    output_dtypes.push_back(info.dtype);
+  }
+  node.attrs = CompleteAttrs(op,
+                             {{"Tin", std::vector<DType>(dtypes.begin(), dtypes.end())},
+                              {"Tout", std::move(output_dtypes)},
+                              {"f", FunctionName{function->name}}},
+                             dtypes);
+  if (recording_.graph.library.emplace(function->name, function).second) {
+    recording_.graph.library.insert(library.begin(), library.end());
+  }
+  recording_.is_stateful |= function->is_stateful;
+  return AddNode(std::move(node), infos, !function->effects.empty());
+}
+
+std::vector<Tensor> Trace::AddNode(SourceNode node, std::span<const TensorInfo> outputs,
+                                   bool is_effect) {
+  if (is_effect) {
+    if (!recording_.effects.empty()) node.inputs.push_back('^' + recording_.effects.back());
+    recording_.effects.push_back(node.name);
+  }
+  std::vector<Tensor> tensors;
+  tensors.reserve(outputs.size());
+  for (const TensorInfo& info : outputs) {
+    tensors.push_back(TensorAccess::Make(std::make_shared<const Symbol>(
+        Symbol{id_, node.name, static_cast<int>(tensors.size()), info, node.location})));
+  }
+  recording_.graph.nodes.push_back(std::move(node));
+  return tensors;
+}
+
+Recording Trace::Finish(std::span<Tensor> results, SourceLocation location) {
+  prefix_.clear();
+  std::vector<SourceNode>& nodes = recording_.graph.nodes;
+  std::vector<size_t> identities;
+  for (Tensor& result : results) {
+    const Tensor value = Capture(result, "Const", location);
+    result = AddOp(kIdentity, {&value, 1}, {}, ReserveNodeName("Identity", location), location)[0];
+    identities.push_back(nodes.size() - 1);
+  }
+  if (!recording_.effects.empty()) {
+    SourceNode done = NodeOf(kNoOp, ReserveNodeName("NoOp", location), location);
+    for (const std::string& effect : recording_.effects) done.inputs.push_back('^' + effect);
+    std::ranges::sort(done.inputs);
+    for (size_t identity : identities) nodes[identity].inputs.push_back('^' + done.name);
+    nodes.push_back(std::move(done));
+  }
+  return std::move(recording_);
+}
+
+}  // namespace tracefn::internal

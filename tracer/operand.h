@@ -1,0 +1,87 @@
+// What ops take, and the two ways to make a tensor from a program's own data.
+#pragma once
+
+#include <concepts>
+#include <initializer_list>
+#include <iterator>
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+#include "tracefn/runtime/core/source_location.h"
+#include "tracefn/tracer/literal.h"
+#include "tracefn/tracer/tensor.h"
+
+namespace tracefn {
+
+// An argument of an op: a tensor, or plain data that will take the dtype of the tensor beside it.
+// It is made implicitly, which is how even `a + b` learns its line. It owns what it holds.
+class Operand {
+ public:
+  Operand(Tensor tensor, SourceLocation location = SourceLocation::Here())
+      : tensor_(std::move(tensor)), location_(location) {}
+  template <typename T>
+    requires internal::PlainData<T> || std::same_as<T, Literal> || std::same_as<T, TensorShape>
+  Operand(const T& value, SourceLocation location = SourceLocation::Here())
+      : literal_(std::in_place, value), location_(location) {}
+  Operand(std::initializer_list<Literal> items, SourceLocation location = SourceLocation::Here())
+      : literal_(std::in_place, items), location_(location) {}
+
+  // One of these two is null.
+  const Tensor* tensor() const { return literal_ ? nullptr : &tensor_; }
+  const Literal* literal() const { return literal_ ? &*literal_ : nullptr; }
+  SourceLocation location() const { return location_; }
+
+ private:
+  Tensor tensor_;
+  std::optional<Literal> literal_;
+  SourceLocation location_;
+};
+
+// A tensor with a copy of `values`; in a trace, a Const node. A given shape must have as many
+// elements as there are values, unless there is just one, which then fills it.
+Tensor constant(const Operand& values);
+Tensor constant(const Operand& values, const TensorShape& shape, DType dtype = DType::kInvalid);
+
+// A tensor as it is, and plain data as tf::constant gives it. A tensor of another dtype than a
+// given one is a TypeError.
+Tensor convert_to_tensor(const Operand& value, DType dtype = DType::kInvalid);
+
+namespace internal {
+
+Tensor MakeConstant(const Operand& values, const TensorShape* shape, DType dtype);
+Tensor Borrow(DType dtype, const void* elements, size_t size, const TensorShape* shape,
+              SourceLocation location);
+
+// Contiguous elements that outlive the expression: a view, or a container that is no temporary.
+template <typename R>
+concept Borrowable = requires(R&& range) {
+  requires ElementType<ItemOf<std::remove_cvref_t<R>>>;
+  std::span<const ItemOf<std::remove_cvref_t<R>>>(std::forward<R>(range));
+  requires std::is_lvalue_reference_v<R> || std::ranges::enable_borrowed_range<std::remove_cv_t<R>>;
+};
+
+}  // namespace internal
+
+// A template, so that `constant(values, {})` means a scalar's shape.
+Tensor constant(const Operand& values, std::same_as<DType> auto dtype) {
+  return internal::MakeConstant(values, nullptr, dtype);
+}
+
+// A tensor that reads the caller's memory, which must outlive it and may change between calls.
+// Nothing writes that memory or keeps it: results and traces copy what they need. The default shape
+// is a vector's.
+template <internal::Borrowable R>
+Tensor borrow(R&& elements, const TensorShape& shape,
+              SourceLocation location = SourceLocation::Here()) {
+  return internal::Borrow(internal::kDTypeOf<internal::ItemOf<std::remove_cvref_t<R>>>,
+                          std::data(elements), std::size(elements), &shape, location);
+}
+template <internal::Borrowable R>
+Tensor borrow(R&& elements) {
+  return internal::Borrow(internal::kDTypeOf<internal::ItemOf<std::remove_cvref_t<R>>>,
+                          std::data(elements), std::size(elements), nullptr, {});
+}
+
+}  // namespace tracefn
