@@ -1,0 +1,130 @@
+// The binary and text forms of a GraphDef.
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/stubs/common.h>
+#include <google/protobuf/text_format.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "tracefn/proto/graph.pb.h"
+#include "tracefn/runtime/formats/file_kind.h"
+#include "tracefn/runtime/formats/graph_def.h"
+#include "tracefn/runtime/formats/unicode.h"
+
+#define TRACEFN_PROTOBUF_USES_ABSEIL (GOOGLE_PROTOBUF_VERSION >= 4022000)
+
+namespace tracefn::internal {
+namespace {
+
+namespace protobuf = google::protobuf;
+
+// The binary parser's own limit. The text parser has none, and would overflow the stack.
+constexpr int kMaxNesting = 100;
+
+class FirstError : public protobuf::io::ErrorCollector {
+ public:
+#if TRACEFN_PROTOBUF_USES_ABSEIL
+  void RecordError(int line, int column, absl::string_view message) override {
+#else
+  void AddError(int line, int column, const std::string& message) override {
+#endif
+    if (!status.ok()) return;
+    status = InvalidArgument("cannot parse the text GraphDef at line {}, column {}: {:.300}",
+                             line + 1, column + 1, std::string(message));
+  }
+
+  absl::Status status;
+};
+
+absl::Status ParseText(std::string_view text, proto::GraphDef& graph_def) {
+  FirstError error;
+  protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.AllowUnknownField(true);
+  parser.SetRecursionLimit(kMaxNesting);
+  protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  if (parser.Parse(&stream, &graph_def) || !error.status.ok()) return error.status;
+  return InvalidArgument("cannot parse the text GraphDef");
+}
+
+absl::Status ParseBinary(std::string_view bytes, proto::GraphDef& graph_def) {
+#if !TRACEFN_PROTOBUF_USES_ABSEIL
+  const protobuf::LogSilencer silencer;  // a name that is not UTF-8 would be logged
+#endif
+  if (graph_def.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    return absl::OkStatus();
+  }
+  const auto& nodes = graph_def.node();
+  const auto last = std::find_if(nodes.rbegin(), nodes.rend(),
+                                 [](const proto::NodeDef& node) { return !node.op().empty(); });
+  if (last == nodes.rend()) {
+    return InvalidArgument("cannot parse the file: it is damaged, or is not a GraphDef");
+  }
+  return InvalidArgument("the binary GraphDef is truncated or damaged, in or after node '{:.200}'",
+                         last->name());
+}
+
+// Text has no control characters, and the tag of a binary node's `op` is one.
+size_t LengthOfText(std::string_view content) {
+  const auto is_control = [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); };
+  return std::ranges::find_if(content, is_control) - content.begin();
+}
+
+absl::Status ParseEitherForm(std::string_view content, proto::GraphDef& graph_def) {
+  const std::string_view text = content.substr(0, LengthOfText(content));
+  if (text.size() == content.size()) return ParseText(content, graph_def);
+  const absl::Status status = ParseBinary(content, graph_def);
+  // Text with a stray control character is still text, and its error should name the line.
+  const bool starts_as_text = text.find("node {") != std::string_view::npos;
+  return !status.ok() && starts_as_text ? ParseText(content, graph_def) : status;
+}
+
+}  // namespace
+
+std::string GraphDefText(const proto::GraphDef& graph_def) {
+  protobuf::TextFormat::Printer printer;  // sorts maps by key
+  printer.SetHideUnknownFields(true);     // they would print as numbers, which no parser reads
+  std::string text;
+  printer.PrintToString(graph_def, &text);
+  return text;
+}
+
+std::string GraphDefBytes(const proto::GraphDef& graph_def) {
+  const size_t size = graph_def.ByteSizeLong();
+  if (size > INT_MAX) return "";
+  std::string bytes(size, '\0');
+  {
+    protobuf::io::ArrayOutputStream stream(bytes.data(), static_cast<int>(size));
+    protobuf::io::CodedOutputStream coded(&stream);
+    coded.SetSerializationDeterministic(true);
+    graph_def.SerializeWithCachedSizes(&coded);
+  }
+  return bytes;
+}
+
+absl::Status ParseGraphDef(std::string_view content, proto::GraphDef& graph_def) {
+  if (content.empty()) return InvalidArgument("the file is empty");
+  std::string converted;
+  content = AsUtf8(content, converted);
+  const FileKind kind = RecognizeFile(content);
+  if (kind == FileKind::kSavedModel || kind == FileKind::kMetaGraph) {
+    return Unimplemented("the file is {}, which is not supported yet: give a frozen GraphDef",
+                         Describe(kind));
+  }
+  if (kind != FileKind::kOther) {
+    return InvalidArgument("the file is not a GraphDef: it looks like {}", Describe(kind));
+  }
+  if (content.size() > INT_MAX) {
+    return InvalidArgument("the file has {} bytes, past a GraphDef's limit of 2 GB",
+                           content.size());
+  }
+  RETURN_IF_ERROR(ParseEitherForm(content, graph_def));
+  if (graph_def.node().empty() && !graph_def.has_versions() && !graph_def.has_library()) {
+    return InvalidArgument("the file has no nodes: it is empty, or is not a GraphDef");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tracefn::internal
