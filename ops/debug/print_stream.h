@@ -1,7 +1,9 @@
 // Where PrintV2 writes.
 #pragma once
 
+#include <cstdio>
 #include <iosfwd>
+#include <string_view>
 
 namespace tracefn::internal {
 
@@ -9,5 +11,8 @@ namespace tracefn::internal {
 // error, or standard output for a node that asks for it. Once this returns, no thread writes to the
 // former stream any more.
 std::ostream* SetPrintStream(std::ostream* stream);
+
+// Writes and flushes `text` in one piece: to the stream that is set, or else to `fallback`.
+void WritePrinted(std::string_view text, std::FILE* fallback);
 
 }  // namespace tracefn::internal
