@@ -1,5 +1,8 @@
 #include "tracefn/ops/registry.h"
 
+#include "tracefn/ops/debug/debug_ops.h"
+#include "tracefn/ops/random/random_ops.h"
+#include "tracefn/ops/reduce/reduce_ops.h"
 #include "tracefn/runtime/op/structural.h"
 
 namespace tracefn::internal {
@@ -7,6 +10,9 @@ namespace tracefn::internal {
 const Registry& AllOps() {
   // Never destroyed, so that it serves static destructors too.
   static const auto* const registry = new Registry({
+      DebugOps(),
+      RandomOps(),
+      ReduceOps(),
       StructuralOps(),
   });
   return *registry;

@@ -1,0 +1,34 @@
+#include "tracefn/ops/reduce/reduce_ops.h"
+
+namespace tracefn::internal {
+
+OpList ReduceOps() {
+  static constexpr const OpDef* kOps[] = {&kAll,
+                                          &kAny,
+                                          &kArgMax,
+                                          &kArgMin,
+                                          &kBincount,
+                                          &kCumprod,
+                                          &kCumsum,
+                                          &kDenseBincount,
+                                          &kLogSoftmax,
+                                          &kMax,
+                                          &kMean,
+                                          &kMin,
+                                          &kProd,
+                                          &kSegmentMax,
+                                          &kSegmentMean,
+                                          &kSegmentMin,
+                                          &kSegmentProd,
+                                          &kSegmentSum,
+                                          &kSoftmax,
+                                          &kSum,
+                                          &kTopKV2,
+                                          &kUnsortedSegmentMax,
+                                          &kUnsortedSegmentMin,
+                                          &kUnsortedSegmentProd,
+                                          &kUnsortedSegmentSum};
+  return kOps;
+}
+
+}  // namespace tracefn::internal

@@ -1,0 +1,136 @@
+// TopKV2. Its results are always sorted: NaN first, and of equal values the earlier one.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "tracefn/ops/reduce/axis_split.h"
+#include "tracefn/ops/reduce/reduce_ops.h"
+#include "tracefn/runtime/core/visit.h"
+#include "tracefn/runtime/op/context.h"
+#include "tracefn/runtime/op/kernel.h"
+#include "tracefn/runtime/op/shape_rules.h"
+
+namespace tracefn::internal {
+namespace {
+
+absl::Status InferTopK(InferContext& context) {
+  // Later versions of the op have this attribute, and ignoring it would give another dtype.
+  if (const DType type = context.attr<DType>("index_type");
+      type != DType::kInvalid && type != DType::kInt32) {
+    return Unimplemented("index_type {} is not supported, only int32", NameOf(type));
+  }
+  RETURN_IF_ERROR(CheckRank(context.shape(1), 0, "k"));
+  RETURN_IF_ERROR(CheckMinRank(context.shape(0), 1, "input"));
+  const std::optional<Dims> given = context.partial_ints(1);
+  const int64_t k = given ? given->front() : kUnknown;
+  if (IsKnown(k) && k < 0) return InvalidArgument("Need k >= 0, got {}", k);
+  Shape shape = context.shape(0);
+  if (!shape.has_rank()) return absl::OkStatus();
+  int64_t& length = shape[shape.rank() - 1];
+  if (IsKnown(length) && length < k) {
+    return InvalidArgument("input must have at least k columns. Had {}, needed {}", length, k);
+  }
+  if (length > std::numeric_limits<int32_t>::max()) {
+    return InvalidArgument("int32 cannot index the last axis of shape {}", shape);
+  }
+  length = k;
+  context.set_shape(0, shape);
+  context.set_shape(1, shape);
+  return absl::OkStatus();
+}
+
+// An integer that orders as `value` does, so that one sort serves every dtype.
+template <typename T>
+int64_t RankOf(T value) {
+  constexpr int64_t kHighest = std::numeric_limits<int64_t>::max();
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::isnan(value)) return kHighest;
+    const auto magnitude = std::bit_cast<int64_t>(std::abs(static_cast<double>(value)));
+    return value < 0 ? -magnitude : magnitude;
+  } else if constexpr (std::is_same_v<T, uint64_t>) {
+    return static_cast<int64_t>(value ^ ~uint64_t{kHighest});
+  } else {
+    return value;
+  }
+}
+
+struct Candidate {
+  int64_t rank;
+  int32_t index;
+
+  // Whether it comes earlier in the result.
+  bool operator<(const Candidate& other) const {
+    return rank != other.rank ? rank > other.rank : index < other.index;
+  }
+};
+
+// Moves the best k to the front, the worst of them last.
+void KeepBest(Candidate* candidates, int64_t count, int64_t k) {
+  std::nth_element(candidates, candidates + k - 1, candidates + count);
+}
+
+// Room for as many again keeps the time linear even if the row ascends.
+int64_t CapacityFor(int64_t length, int64_t k) { return std::min(length, 2 * k + 8); }
+
+template <typename T>
+void SelectInRow(const void* elements, int64_t length, int64_t k, Candidate* candidates,
+                 void* values, int32_t* indices) {
+  const auto* row = static_cast<const T*>(elements);
+  const int64_t capacity = CapacityFor(length, k);
+  int64_t count = 0;
+  int32_t i = 0;
+  for (; i < capacity; ++i) candidates[count++] = {RankOf<Widened<T>>(row[i]), i};
+  while (i < length) {
+    KeepBest(candidates, count, k);
+    count = k;
+    const Widened<T> bar = row[candidates[k - 1].index];
+    for (; i < length && count < capacity; ++i) {
+      const Widened<T> x = row[i];
+      if (x <= bar) [[likely]]
+        continue;
+      candidates[count++] = {RankOf(x), i};
+    }
+  }
+  if (count > k) KeepBest(candidates, count, k);
+  std::sort(candidates, candidates + k);
+  for (int64_t place = 0; place < k; ++place) {
+    indices[place] = candidates[place].index;
+    static_cast<T*>(values)[place] = row[indices[place]];
+  }
+}
+
+absl::StatusOr<KernelPtr> PrepareTopK(PrepareContext& context) {
+  const Shape& input = context.shape(0);
+  const AxisSplit split = AxisSplit::At(input, input.rank() - 1);
+  const int64_t k = context.ints(1).front();
+  const int64_t capacity = CapacityFor(split.length, k);
+  const size_t bytes = SizeOf(context.dtype(0));
+  const auto select =
+      Visit<kRealTypes>(context.dtype(0), []<typename T>() { return &SelectInRow<T>; });
+  const double row_nanos = 0.5 * static_cast<double>(split.length) + 50 * static_cast<double>(k);
+  const int threads = static_cast<int>(std::min<int64_t>(context.threads(), split.outer));
+  const KernelNeeds needs = {.nanos = row_nanos * static_cast<double>(split.outer),
+                             .scratch_bytes = threads * capacity * sizeof(Candidate)};
+  return MakeKernel(needs, [=](const RunArgs& args) {
+    const Parallel parallel(std::min(threads, args.parallel.threads()));
+    parallel.ForRanges(split.outer, row_nanos, [&](int64_t begin, int64_t end, int worker) {
+      Candidate* candidates = reinterpret_cast<Candidate*>(args.scratch) + worker * capacity;
+      for (int64_t row = begin; row < end; ++row) {
+        select(ElementAt(args.inputs[0], row * split.length, bytes), split.length, k, candidates,
+               ElementAt(args.outputs[0], row * k, bytes), args.out<int32_t>(1) + row * k);
+      }
+    });
+  });
+}
+
+}  // namespace
+
+constinit const OpDef kTopKV2 = {.name = "TopKV2",
+                                 .inputs = "input: T, k: known int32",
+                                 .outputs = "values: T, indices: int32",
+                                 .attrs = "sorted: bool = true, T: real",
+                                 .infer = InferTopK,
+                                 .prepare = PrepareTopK};
+
+}  // namespace tracefn::internal
