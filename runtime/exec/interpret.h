@@ -7,7 +7,8 @@
 
 namespace tracefn::internal {
 
-// Refuses an array whose dtype or shape the graph's input `index` does not allow.
+// Refuse a call that does not suit the graph's inputs.
+absl::Status CheckInputCount(const Graph& graph, size_t count);
 absl::Status CheckInput(const Graph& graph, int index, DType dtype, const Shape& shape);
 
 // Runs the graph op by op, as eager calls. Plans must agree with this. No threads means all cores.

@@ -10,6 +10,7 @@ namespace tracefn::internal {
 
 class DynamicStep;
 struct Plan;
+struct Stage;
 
 // For one thread at a time. Bindings last until they are replaced.
 class Workspace {
@@ -38,8 +39,10 @@ class Workspace {
  private:
   explicit Workspace(std::shared_ptr<const Plan> plan);
   absl::Status AllocateMemory();
-  void Bind(int buffer, void* elements);
+  void PointSteps();
+  void Bind(int buffer, const void* elements);
   absl::Status RunSteps(int begin, int end);
+  absl::Status RunStage(const Stage& stage);
 
   struct Step {
     const Kernel* kernel;  // null for a dynamic step
@@ -50,7 +53,7 @@ class Workspace {
   std::vector<Step> steps_;
   std::vector<void*> operands_;  // the inputs and outputs of all steps, in a row
   std::vector<Array> memory_;    // the arena, and the strings
-  std::vector<Array> sized_;     // the values whose shapes depend on the data
+  std::vector<Array> sized_;     // by buffer: the values whose shapes depend on the data
   std::vector<std::unique_ptr<DynamicStep>> dynamic_steps_;  // by step
 };
 

@@ -71,7 +71,9 @@ class Node {
   Value input(int index) const { return spec_.inputs[index]; }
   int num_outputs() const { return static_cast<int>(outputs_.size()); }
   Value output(int index = 0) const { return {const_cast<Node*>(this), index}; }
+  TensorInfos input_infos() const;
   std::span<const TensorInfo> output_infos() const { return outputs_; }
+  bool has_uses() const;
 
   // Grows along the graph's order. It holds for the nodes that were there at the last Compact().
   int position() const { return position_; }
@@ -126,8 +128,9 @@ class Graph {
   void SetResults(std::vector<Value> results);
   void SetMustRun(Node& node, bool must_run);
 
-  // Makes `node` another op in the same place, with the same number of outputs and the same
-  // meaning. The new inputs must come ahead of it. Fails, changing nothing, if CheckCall does.
+  // Makes `node` another op in the same place, with the same outputs and the same meaning. The
+  // new inputs must come ahead of it. Without origins it keeps its own. Fails, changing nothing, if
+  // CheckCall does.
   absl::Status Redefine(Node& node, NodeSpec spec);
   // Makes all that read `from` read `to`, which must come ahead of them.
   void ReplaceUses(Value from, Value to);

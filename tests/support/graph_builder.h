@@ -12,6 +12,7 @@
 namespace tracefn::internal {
 
 // Each method that adds a node returns its name, which is also that of its first output.
+// A fetch "^node" runs the node and gives no result.
 class GraphBuilder {
  public:
   // A placeholder that calls feed with `value`. It declares the value's shape, or `declared`.

@@ -1,0 +1,221 @@
+#include "tracefn/runtime/exec/plan.h"
+
+#include <algorithm>
+
+#include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/exec/placement.h"
+#include "tracefn/runtime/graph/inference.h"
+#include "tracefn/runtime/op/signature.h"
+#include "tracefn/runtime/op/structural.h"
+#include "tracefn/runtime/passes/fold.h"
+
+namespace tracefn::internal {
+namespace {
+
+constexpr double kCopyNanosPerByte = 0.05;
+
+size_t BytesOf(const TensorInfo& info) {
+  return static_cast<size_t>(info.shape.num_elements()) * SizeOf(info.dtype);
+}
+
+// Whether `prepare` has all that it needs before the call.
+bool CanPrepare(const Call& call) {
+  const int count = static_cast<int>(call.inputs.size());
+  for (int i = 0; i < count; ++i) {
+    const TensorInfo& input = call.inputs[i];
+    if (!input.shape.is_static()) return false;
+    if (!input.value && call.op.signature().InputAt(i, count).known) return false;
+  }
+  return !call.op.Has(kSizesOutputs);
+}
+
+class Planner {
+ public:
+  Planner(std::shared_ptr<const Graph> graph, PlanOptions options) {
+    plan_.graph = std::move(graph);
+    plan_.options = options;
+    for (const Node& node : plan_.graph->nodes()) {
+      first_tensor_.push_back(tensors_.size());
+      for (const TensorInfo& output : node.output_infos()) tensors_.push_back({{output.dtype}});
+    }
+  }
+
+  Plan Run(std::span<const Shape> input_shapes) && {
+    const Graph& graph = *plan_.graph;
+    for (size_t i = 0; i < input_shapes.size(); ++i) {
+      Tensor& input = TensorOf(graph.inputs()[i]->output());
+      input.info.shape = input_shapes[i];
+      input.place = NewBuffer(Buffer::Kind::kInput, BytesOf(input.info));
+      plan_.inputs.push_back({input.info.dtype, input.info.shape, input.place.buffer});
+    }
+    for (const Node& node : graph.nodes()) {
+      if (node.Is(kConst)) {
+        SetConstant(node.output(), node.output().constant());
+      } else if (!node.Is(kPlaceholder)) {
+        PlanNode(node);
+      }
+    }
+    for (Value result : graph.results()) AddResult(TensorOf(result));
+    OrderSteps();
+    PlaceBuffers(plan_);
+    ListBoundOperands();
+    return std::move(plan_);
+  }
+
+ private:
+  struct Tensor {
+    TensorInfo info;
+    Place place = {};
+  };
+
+  Tensor& TensorOf(Value value) {
+    return tensors_[first_tensor_[value.node->position()] + value.index];
+  }
+
+  Place NewBuffer(Buffer::Kind kind, size_t bytes) {
+    plan_.buffers.push_back({kind, bytes});
+    return {static_cast<int>(plan_.buffers.size()) - 1, 0, bytes};
+  }
+
+  void SetConstant(Value value, const Array& constant) {
+    TensorOf(value) = {TensorInfo::Of(constant),
+                       NewBuffer(Buffer::Kind::kConstant, constant.bytes())};
+    plan_.buffers.back().constant = constant;
+  }
+
+  void SetComputed(Value value, TensorInfo info) {
+    // A tensor too large to exist is left to its step, which reports that.
+    if (info.shape.is_static() && !CheckAllocatable(info.dtype, info.shape).ok())
+      info = {info.dtype};
+    const Place place = !info.shape.is_static() ? NewBuffer(Buffer::Kind::kSized, 0)
+                        : info.dtype == DType::kString
+                            ? NewBuffer(Buffer::Kind::kStrings, BytesOf(info))
+                            : NewBuffer(Buffer::Kind::kArena, BytesOf(info));
+    TensorOf(value) = {std::move(info), place};
+  }
+
+  void PlanNode(const Node& node) {
+    TensorInfos inputs;
+    for (Value input : node.inputs()) inputs.push_back(TensorOf(input).info);
+    TensorInfos outputs;
+    for (const TensorInfo& output : node.output_infos()) outputs.push_back({output.dtype});
+    const Call call = {node.op(), node.attrs(), inputs};
+
+    if (!InferSymbolically(call, outputs, symbols_).ok()) {
+      for (TensorInfo& output : outputs) output = {output.dtype};
+      return AddStep(node, nullptr, inputs, outputs);
+    }
+    // A node that reads only the graph's own constants has been offered for folding before.
+    const bool is_new =
+        std::ranges::any_of(node.inputs(), [](Value input) { return !input.constant(); });
+    if (const auto folded = is_new ? FoldedOutputs(node, inputs, outputs) : std::nullopt) {
+      for (int i = 0; i < node.num_outputs(); ++i) SetConstant(node.output(i), (*folded)[i]);
+      return;
+    }
+    if (!CanPrepare(call)) return AddStep(node, nullptr, inputs, outputs);
+    absl::StatusOr<KernelPtr> kernel =
+        Prepare(call, outputs, {plan_.options.threads, !plan_.options.exact, node.state()});
+    if (!kernel.ok()) return AddStep(node, nullptr, inputs, outputs);
+
+    if (*kernel == nullptr) {
+      for (int i = 0; i < node.num_outputs(); ++i) {
+        SetConstant(node.output(i), Array(outputs[i].dtype, outputs[i].shape));
+      }
+    } else if (const auto views = (*kernel)->views(); !views.empty()) {
+      for (int i = 0; i < node.num_outputs(); ++i) {
+        Place place = TensorOf(node.input(views[i].input)).place;
+        place.offset += views[i].offset * SizeOf(outputs[i].dtype);
+        place.bytes = BytesOf(outputs[i]);
+        TensorOf(node.output(i)) = {outputs[i], place};
+      }
+    } else {
+      AddStep(node, *std::move(kernel), inputs, outputs);
+    }
+  }
+
+  void AddStep(const Node& node, KernelPtr kernel, const TensorInfos& inputs,
+               const TensorInfos& outputs) {
+    Step step = {&node, std::move(kernel), static_cast<int>(plan_.operands.size()),
+                 static_cast<int>(inputs.size()), node.num_outputs()};
+    for (Value input : node.inputs()) plan_.operands.push_back(TensorOf(input).place);
+    if (!step.kernel) step.infos.assign(inputs.begin(), inputs.end());
+    for (int i = 0; i < node.num_outputs(); ++i) {
+      SetComputed(node.output(i), outputs[i]);
+      plan_.operands.push_back(TensorOf(node.output(i)).place);
+      if (!step.kernel) step.infos.push_back(TensorOf(node.output(i)).info);
+    }
+    plan_.steps.push_back(std::move(step));
+  }
+
+  // A step writes a result straight into the caller's memory, unless it is a part of a buffer, an
+  // input, a constant or another result.
+  void AddResult(const Tensor& result) {
+    const DType dtype = result.info.dtype;
+    Place place = result.place;
+    Buffer& buffer = plan_.buffers[place.buffer];
+    const bool is_computed =
+        buffer.kind == Buffer::Kind::kArena || buffer.kind == Buffer::Kind::kStrings;
+    if (is_computed && buffer.bytes == place.bytes) {
+      buffer.kind = Buffer::Kind::kResult;
+    } else if (buffer.kind != Buffer::Kind::kSized) {
+      KernelPtr copy =
+          MakeKernel({.nanos = kCopyNanosPerByte * static_cast<double>(place.bytes)},
+                     [dtype, count = result.info.shape.num_elements()](const RunArgs& args) {
+                       CopyElements(dtype, args.inputs[0], count, args.outputs[0]);
+                     });
+      plan_.steps.push_back(
+          {nullptr, std::move(copy), static_cast<int>(plan_.operands.size()), 1, 1});
+      plan_.operands.push_back(place);
+      place = NewBuffer(Buffer::Kind::kResult, place.bytes);
+      plan_.operands.push_back(place);
+    }
+    plan_.results.push_back({dtype, result.info.shape, place.buffer});
+  }
+
+  void OrderSteps() {
+    if (plan_.options.threads == 1) return;
+    std::vector<int> writer(plan_.buffers.size(), -1);
+    std::vector<Work> work;
+    for (const Step& step : plan_.steps) {
+      Work item = {.nanos = step.kernel ? step.kernel->needs().nanos : 0,
+                   .is_barrier = !step.kernel || (step.node != nullptr &&
+                                                  step.node->op().Has(kEffect | kStateful))};
+      for (const Place& input : plan_.inputs_of(step)) {
+        if (writer[input.buffer] >= 0) item.after.push_back(writer[input.buffer]);
+      }
+      for (const Place& output : plan_.outputs_of(step)) {
+        writer[output.buffer] = static_cast<int>(work.size());
+      }
+      work.push_back(std::move(item));
+    }
+    Schedule schedule = MakeSchedule(work, plan_.options.threads);
+    std::vector<Step> ordered;
+    ordered.reserve(plan_.steps.size());
+    for (int step : schedule.order) ordered.push_back(std::move(plan_.steps[step]));
+    plan_.steps = std::move(ordered);
+    plan_.stages = std::move(schedule.stages);
+  }
+
+  void ListBoundOperands() {
+    for (int i = 0; i < std::ssize(plan_.operands); ++i) {
+      Buffer& buffer = plan_.buffers[plan_.operands[i].buffer];
+      if (buffer.kind == Buffer::Kind::kInput || buffer.kind == Buffer::Kind::kResult) {
+        buffer.operands.push_back(i);
+      }
+    }
+  }
+
+  Plan plan_;
+  std::vector<size_t> first_tensor_;  // by a node's position
+  std::vector<Tensor> tensors_;
+  int64_t symbols_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Graph> graph,
+                                     std::span<const Shape> inputs, PlanOptions options) {
+  return std::make_shared<const Plan>(Planner(std::move(graph), options).Run(inputs));
+}
+
+}  // namespace tracefn::internal

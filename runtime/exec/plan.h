@@ -1,0 +1,87 @@
+// A graph prepared for one set of input shapes: a flat list of steps over one arena. Immutable.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "tracefn/runtime/exec/schedule.h"
+#include "tracefn/runtime/graph/graph.h"
+#include "tracefn/runtime/op/kernel.h"
+
+namespace tracefn::internal {
+
+struct Buffer {
+  enum class Kind {
+    kArena,
+    kConstant,
+    kInput,    // the caller's
+    kResult,   // the caller's
+    kStrings,  // objects with destructors, so outside the arena
+    kSized,    // its shape is known only when its step runs
+  };
+
+  Kind kind = Kind::kArena;
+  size_t bytes = 0;
+  size_t arena_offset = 0;
+  Array constant = {};
+  // The operands that lie in a caller's buffer, and so change when it is bound.
+  std::vector<int> operands = {};
+};
+
+// Where a tensor lies. A view shares the buffer of what it views.
+struct Place {
+  int buffer = -1;
+  size_t offset = 0;  // in bytes
+  size_t bytes = 0;
+};
+
+struct Step {
+  const Node* node = nullptr;  // null for a copy into a result
+  // Null for a dynamic step, which is prepared when it runs: its shapes depend on data, or
+  // preparing it has failed and the error waits until it is reached.
+  KernelPtr kernel = nullptr;
+  int first_operand = 0;
+  int num_inputs = 0;
+  int num_outputs = 0;
+  size_t scratch_offset = 0;
+  // Of a dynamic step: what is known of its inputs, and then of its outputs.
+  std::vector<TensorInfo> infos = {};
+};
+
+struct PlanOptions {
+  int threads = 1;
+  bool exact = false;
+};
+
+struct Plan {
+  struct Port {
+    DType dtype;
+    Shape shape;
+    int buffer;
+  };
+
+  std::span<const Place> inputs_of(const Step& step) const {
+    return std::span(operands).subspan(step.first_operand, step.num_inputs);
+  }
+  std::span<const Place> outputs_of(const Step& step) const {
+    return std::span(operands).subspan(step.first_operand + step.num_inputs, step.num_outputs);
+  }
+
+  std::shared_ptr<const Graph> graph;
+  PlanOptions options;
+  std::vector<Port> inputs;
+  std::vector<Port> results;
+  std::vector<Buffer> buffers;
+  std::vector<Place> operands;
+  std::vector<Step> steps;
+  std::vector<Stage> stages;
+  size_t arena_bytes = 0;
+};
+
+// The graph must be compact, and the shapes must suit its inputs. A node that is wrong for these
+// shapes is no error here: it becomes a dynamic step.
+std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Graph> graph,
+                                     std::span<const Shape> inputs, PlanOptions options);
+
+}  // namespace tracefn::internal

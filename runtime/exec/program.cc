@@ -1,0 +1,161 @@
+#include "tracefn/runtime/exec/program.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <list>
+#include <mutex>
+
+#include "tracefn/runtime/exec/interpret.h"
+#include "tracefn/runtime/exec/plan.h"
+
+namespace tracefn::internal {
+namespace {
+
+constexpr unsigned kThreadSlots = 16;
+// Besides those in the slots. They serve a thread that alternates between a few shapes.
+constexpr size_t kMaxIdleWorkspaces = 4;
+
+unsigned ThisThreadsSlot() {
+  static std::atomic<unsigned> threads = 0;
+  constinit thread_local unsigned slot = kThreadSlots;
+  if (slot == kThreadSlots) slot = threads.fetch_add(1, std::memory_order_relaxed) % kThreadSlots;
+  return slot;
+}
+
+bool Suits(const Plan& plan, std::span<const Array* const> inputs) {
+  return std::ranges::equal(plan.inputs, inputs, [](const Plan::Port& port, const Array* input) {
+    return port.dtype == input->dtype() && port.shape == input->shape();
+  });
+}
+
+absl::Status CallOn(Workspace& workspace, std::span<const Array* const> inputs,
+                    std::span<Array> results) {
+  const std::vector<Plan::Port>& ports = workspace.plan().results;
+  for (int i = 0; i < std::ssize(inputs); ++i) workspace.BindInput(i, inputs[i]->data());
+  bool any_sized = false;
+  for (int i = 0; i < std::ssize(ports); ++i) {
+    if (workspace.plan().buffers[ports[i].buffer].kind == Buffer::Kind::kSized) {
+      any_sized = true;
+    } else {
+      results[i] = Array(ports[i].dtype, ports[i].shape);
+      workspace.BindResult(i, results[i].mutable_data());
+    }
+  }
+  RETURN_IF_ERROR(workspace.Run());
+  for (int i = 0; any_sized && i < std::ssize(ports); ++i) {
+    if (!ports[i].shape.is_static()) results[i] = workspace.SizedResult(i);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+class Program::Cache {
+ public:
+  Cache(std::shared_ptr<const Graph> graph, PlanOptions options)
+      : graph_(std::move(graph)), options_(options) {}
+
+  ~Cache() {
+    for (Slot& slot : slots_) delete slot.workspace.load();
+  }
+
+  const Graph& graph() const { return *graph_; }
+
+  // Each thread finds the workspace of its last call in its own slot, with no lock.
+  std::unique_ptr<Workspace> Swap(std::unique_ptr<Workspace> workspace) {
+    return std::unique_ptr<Workspace>(slots_[ThisThreadsSlot()].workspace.exchange(
+        workspace.release(), std::memory_order_acq_rel));
+  }
+
+  void Shelve(std::unique_ptr<Workspace> workspace) {
+    if (workspace == nullptr) return;
+    const std::lock_guard lock(mutex_);
+    idle_.push_front(std::move(workspace));
+    if (idle_.size() > kMaxIdleWorkspaces) idle_.pop_back();
+  }
+
+  absl::StatusOr<std::unique_ptr<Workspace>> WorkspaceFor(std::span<const Array* const> inputs) {
+    RETURN_IF_ERROR(CheckInputCount(*graph_, inputs.size()));
+    std::vector<Shape> shapes;
+    for (const Array* input : inputs) {
+      RETURN_IF_ERROR(
+          CheckInput(*graph_, static_cast<int>(shapes.size()), input->dtype(), input->shape()));
+      shapes.push_back(input->shape());
+    }
+    return WorkspaceFor(shapes);
+  }
+
+  absl::StatusOr<std::unique_ptr<Workspace>> WorkspaceFor(std::span<const Shape> shapes) {
+    std::unique_lock lock(mutex_);
+    const auto cached = std::ranges::find_if(plans_, [&](const auto& plan) {
+      return std::ranges::equal(plan->inputs, shapes, {}, &Plan::Port::shape);
+    });
+    if (cached != plans_.end()) {
+      plans_.splice(plans_.begin(), plans_, cached);
+    } else {
+      plans_.push_front(MakePlan(graph_, shapes, options_));
+      if (plans_.size() > kMaxCachedPlans) plans_.pop_back();
+    }
+    std::shared_ptr<const Plan> plan = plans_.front();
+    const auto idle = std::ranges::find(idle_, plan.get(), [](auto& one) { return &one->plan(); });
+    if (idle != idle_.end()) {
+      std::unique_ptr<Workspace> workspace = std::move(*idle);
+      idle_.erase(idle);
+      return workspace;
+    }
+    lock.unlock();
+    return Workspace::Create(std::move(plan));
+  }
+
+ private:
+  struct alignas(64) Slot {
+    std::atomic<Workspace*> workspace = nullptr;
+  };
+
+  const std::shared_ptr<const Graph> graph_;
+  const PlanOptions options_;
+  std::array<Slot, kThreadSlots> slots_;
+
+  std::mutex mutex_;
+  std::list<std::shared_ptr<const Plan>> plans_;  // both with the latest first
+  std::list<std::unique_ptr<Workspace>> idle_;
+};
+
+Program::Program(Graph graph, const ProgramOptions& options) {
+  Optimize(graph, options.optimize);
+  cache_ =
+      std::make_unique<Cache>(std::make_shared<const Graph>(std::move(graph)),
+                              PlanOptions{options.threads > 0 ? options.threads : AvailableCores(),
+                                          options.optimize.exact});
+}
+
+Program::~Program() = default;
+
+const Graph& Program::graph() const { return cache_->graph(); }
+
+absl::Status Program::Call(std::span<const Array* const> inputs, std::span<Array> results) const {
+  try {
+    std::unique_ptr<Workspace> workspace = cache_->Swap(nullptr);
+    if (workspace == nullptr || !Suits(workspace->plan(), inputs)) [[unlikely]] {
+      cache_->Shelve(std::move(workspace));
+      ASSIGN_OR_RETURN(workspace, cache_->WorkspaceFor(inputs));
+    }
+    absl::Status status = CallOn(*workspace, inputs, results);
+    cache_->Shelve(cache_->Swap(std::move(workspace)));
+    return status;
+  } catch (const std::bad_alloc&) {
+    return ResourceExhausted("out of memory");
+  }
+}
+
+absl::StatusOr<std::unique_ptr<Workspace>> Program::NewWorkspace(
+    std::span<const Shape> inputs) const {
+  RETURN_IF_ERROR(CheckInputCount(graph(), inputs.size()));
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    RETURN_IF_ERROR(CheckInput(graph(), i, graph().inputs()[i]->output().dtype(), inputs[i]));
+  }
+  return cache_->WorkspaceFor(inputs);
+}
+
+}  // namespace tracefn::internal

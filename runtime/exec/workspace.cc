@@ -1,0 +1,135 @@
+#include "tracefn/runtime/exec/workspace.h"
+
+#include <mutex>
+
+#include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/exec/dynamic_step.h"
+#include "tracefn/runtime/exec/plan.h"
+
+namespace tracefn::internal {
+namespace {
+
+void* At(const void* buffer, size_t offset) {
+  return const_cast<std::byte*>(static_cast<const std::byte*>(buffer)) + offset;
+}
+
+}  // namespace
+
+Workspace::Workspace(std::shared_ptr<const Plan> plan) : plan_(std::move(plan)) {}
+
+Workspace::~Workspace() = default;
+
+absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(std::shared_ptr<const Plan> plan) {
+  std::unique_ptr<Workspace> workspace(new Workspace(std::move(plan)));
+  RETURN_IF_ERROR(workspace->AllocateMemory());
+  workspace->PointSteps();
+  return workspace;
+}
+
+absl::Status Workspace::AllocateMemory() {
+  absl::StatusOr<Array> arena = Allocate(DType::kUInt8, {static_cast<int64_t>(plan_->arena_bytes)});
+  if (!arena.ok()) return WithContext(arena.status(), "the intermediate values do not fit");
+  memory_.push_back(*std::move(arena));
+
+  std::vector<const void*> starts(plan_->buffers.size());
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const Buffer& buffer = plan_->buffers[i];
+    if (buffer.kind == Buffer::Kind::kArena) {
+      starts[i] = At(memory_[0].data(), buffer.arena_offset);
+    } else if (buffer.kind == Buffer::Kind::kConstant) {
+      starts[i] = buffer.constant.data();
+    } else if (buffer.kind == Buffer::Kind::kStrings) {
+      const auto count = static_cast<int64_t>(buffer.bytes / sizeof(std::string));
+      ASSIGN_OR_RETURN(memory_.emplace_back(), Allocate(DType::kString, {count}));
+      starts[i] = memory_.back().data();
+    }
+  }
+  for (const Place& place : plan_->operands) {
+    const void* start = starts[place.buffer];
+    operands_.push_back(start != nullptr ? At(start, place.offset) : nullptr);
+  }
+  return absl::OkStatus();
+}
+
+void Workspace::PointSteps() {
+  for (const internal::Step& step : plan_->steps) {
+    void** const inputs = operands_.data() + step.first_operand;
+    steps_.push_back({step.kernel.get(),
+                      {inputs, inputs + step.num_inputs,
+                       static_cast<std::byte*>(At(memory_[0].data(), step.scratch_offset)),
+                       Parallel(plan_->options.threads)}});
+    if (step.kernel) continue;
+    sized_.resize(plan_->buffers.size());
+    dynamic_steps_.resize(plan_->steps.size());
+    dynamic_steps_[steps_.size() - 1] = std::make_unique<DynamicStep>(
+        *plan_, step, std::span(inputs, step.num_inputs + step.num_outputs), sized_);
+  }
+  for (const Stage& stage : plan_->stages) {
+    for (int i = stage.bounds.front(); i < stage.bounds.back(); ++i) {
+      steps_[i].args.parallel = Parallel(1);
+    }
+  }
+}
+
+DType Workspace::result_dtype(int result) const { return plan_->results[result].dtype; }
+
+const Shape& Workspace::result_shape(int result) const { return plan_->results[result].shape; }
+
+void Workspace::BindInput(int input, const void* elements) {
+  Bind(plan_->inputs[input].buffer, elements);
+}
+
+void Workspace::BindResult(int result, void* elements) {
+  Bind(plan_->results[result].buffer, elements);
+}
+
+void Workspace::Bind(int buffer, const void* elements) {
+  for (int operand : plan_->buffers[buffer].operands) {
+    operands_[operand] = At(elements, plan_->operands[operand].offset);
+  }
+}
+
+Array Workspace::SizedResult(int result) const {
+  return sized_[plan_->results[result].buffer].Clone();
+}
+
+absl::Status Workspace::Run() {
+  int done = 0;
+  for (const Stage& stage : plan_->stages) {
+    RETURN_IF_ERROR(RunSteps(done, stage.bounds.front()));
+    RETURN_IF_ERROR(RunStage(stage));
+    done = stage.bounds.back();
+  }
+  return RunSteps(done, static_cast<int>(steps_.size()));
+}
+
+inline absl::Status Workspace::RunSteps(int begin, int end) {
+  for (int i = begin; i < end; ++i) {
+    const Step& step = steps_[i];
+    const absl::Status status =
+        step.kernel != nullptr ? step.kernel->Run(step.args) : dynamic_steps_[i]->Run();
+    if (!status.ok()) [[unlikely]] {
+      return plan_->steps[i].node->Annotate(status);
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Of several errors the first lane's is reported, whichever came first in time.
+absl::Status Workspace::RunStage(const Stage& stage) {
+  std::mutex mutex;
+  absl::Status error;
+  int64_t failed_lane = std::ssize(stage.bounds);
+  Parallel(plan_->options.threads).For(std::ssize(stage.bounds) - 1, [&](int64_t lane, int) {
+    absl::Status status = RunSteps(stage.bounds[lane], stage.bounds[lane + 1]);
+    if (status.ok()) return;
+    const std::lock_guard lock(mutex);
+    if (lane < failed_lane) {
+      failed_lane = lane;
+      error = std::move(status);
+    }
+  });
+  return error;
+}
+
+}  // namespace tracefn::internal

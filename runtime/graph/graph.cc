@@ -1,0 +1,205 @@
+#include "tracefn/runtime/graph/graph.h"
+
+#include <algorithm>
+
+#include "tracefn/runtime/graph/inference.h"
+#include "tracefn/runtime/op/signature.h"
+#include "tracefn/runtime/op/structural.h"
+
+namespace tracefn::internal {
+namespace {
+
+absl::StatusOr<DTypes> CheckSpec(const NodeSpec& spec) {
+  DTypes inputs;
+  for (Value input : spec.inputs) inputs.push_back(input.dtype());
+  return CheckCall(*spec.op, spec.attrs, inputs, Wording::kGraph);
+}
+
+bool IsNeeded(const Node& node) {
+  return node.must_run() || node.Is(kPlaceholder) || node.has_uses();
+}
+
+}  // namespace
+
+const TensorInfo& Value::info() const { return node->outputs_[index]; }
+
+std::span<const Use> Value::uses() const { return node->uses_[index]; }
+
+Node* Value::ProducerIf(const OpDef& op) const {
+  return node->Is(op) && !node->is_doomed() ? node : nullptr;
+}
+
+Node* Value::SoleReader() const {
+  if (uses().size() != 1 || node->must_run()) return nullptr;
+  for (int other = 0; other < node->num_outputs(); ++other) {
+    if (other != index && !node->uses_[other].empty()) return nullptr;
+  }
+  return uses()[0].node;
+}
+
+TensorInfos Node::input_infos() const {
+  TensorInfos infos;
+  for (Value input : inputs()) infos.push_back(input.info());
+  return infos;
+}
+
+bool Node::has_uses() const {
+  return std::ranges::any_of(uses_, [](const std::vector<Use>& uses) { return !uses.empty(); });
+}
+
+const AttrValue* Node::FindAttr(std::string_view name) const {
+  return internal::FindAttr(op(), attrs(), name);
+}
+
+absl::Status Node::Annotate(const absl::Status& status) const {
+  const size_t member = BlamedMember(status);
+  return AtNode(status, member < origins().size() ? origins()[member] : Origin{{}, op().name});
+}
+
+Graph::Graph() : sink_(std::make_unique<Node>()) {
+  sink_->spec_.op = &kNoOp;
+  sink_->must_run_ = true;
+  sink_->position_ = std::numeric_limits<int>::max();
+}
+
+Graph::Graph(Graph&& other) noexcept = default;
+Graph& Graph::operator=(Graph&& other) noexcept = default;
+Graph::~Graph() = default;
+
+Value Graph::AddInput(DType dtype, const Shape& shape, Origin origin) {
+  Node& node =
+      Insert(nodes_.begin(), {.op = &kPlaceholder, .origins = {std::move(origin)}}, {&dtype, 1});
+  node.outputs_[0].shape = shape;
+  NameUnknownDims(node.outputs_[0].shape, symbols_);
+  inputs_.push_back(&node);
+  return node.output();
+}
+
+Value Graph::AddConstant(Array value, Origin origin) {
+  const DType dtype = value.dtype();
+  Node& node = Insert(nodes_.begin(), {.op = &kConst, .origins = {std::move(origin)}}, {&dtype, 1});
+  node.outputs_[0].shape = value.shape();
+  node.outputs_[0].value = std::move(value);
+  return node.output();
+}
+
+absl::StatusOr<Node*> Graph::Add(NodeSpec spec, const Node* before) {
+  ASSIGN_OR_RETURN(const DTypes outputs, CheckSpec(spec));
+  const bool last = before == nullptr || before == sink_.get();
+  Node& node = Insert(last ? nodes_.end() : before->self_, std::move(spec), outputs);
+  node.must_run_ = node.op().Has(kEffect);
+  if (node.op().Has(kStateful)) node.state_ = std::make_unique<NodeState>();
+  Reinfer(node);
+  return &node;
+}
+
+void Graph::SetResults(std::vector<Value> results) {
+  Disconnect(*sink_);
+  sink_->spec_.inputs = std::move(results);
+  Connect(*sink_);
+}
+
+void Graph::SetMustRun(Node& node, bool must_run) {
+  node.must_run_ = must_run;
+  const Value any_output = node.output();
+  RemoveIfUnneeded({&any_output, 1});
+}
+
+absl::Status Graph::Redefine(Node& node, NodeSpec spec) {
+  ASSIGN_OR_RETURN(const DTypes outputs, CheckSpec(spec));
+  if (!std::ranges::equal(outputs, node.outputs_, {}, {}, &TensorInfo::dtype)) {
+    return Internal("{} has other outputs than {}", spec.op->name, node.op().name);
+  }
+  // The meaning is the same, so what is known of the outputs still holds, symbols included.
+  Disconnect(node);
+  std::swap(node.spec_, spec);
+  if (node.spec_.origins.empty()) node.spec_.origins = std::move(spec.origins);
+  Connect(node);
+  RemoveIfUnneeded(spec.inputs);
+  return absl::OkStatus();
+}
+
+void Graph::ReplaceUses(Value from, Value to) {
+  if (from == to) return;
+  std::vector<Use>& uses = to.node->uses_[to.index];
+  for (const Use& use : std::exchange(from.node->uses_[from.index], {})) {
+    use.node->spec_.inputs[use.input] = to;
+    use.node->use_slots_[use.input] = static_cast<int>(uses.size());
+    uses.push_back(use);
+  }
+  RemoveIfUnneeded({&from, 1});
+}
+
+void Graph::Reinfer(Node& node) {
+  if (node.Is(kConst) || node.Is(kPlaceholder)) return;
+  const TensorInfos inputs = node.input_infos();
+  const auto forget = [&] {
+    for (TensorInfo& output : node.outputs_) output = {output.dtype};
+  };
+  forget();
+  node.doomed_ =
+      !InferSymbolically({node.op(), node.attrs(), inputs}, node.outputs_, symbols_).ok();
+  if (node.doomed_) forget();
+}
+
+void Graph::Compact() {
+  for (Node& node : nodes_) {
+    const Value any_output = node.output();
+    RemoveIfUnneeded({&any_output, 1});
+  }
+  nodes_.remove_if([](const Node& node) { return node.removed_; });
+  int position = 0;
+  for (Node& node : nodes_) node.position_ = position++;
+}
+
+Node& Graph::Insert(std::list<Node>::iterator before, NodeSpec spec,
+                    std::span<const DType> outputs) {
+  const int position = before != nodes_.end() ? before->position_
+                       : nodes_.empty()       ? 0
+                                              : nodes_.back().position_ + 1;
+  const auto self = nodes_.emplace(before);
+  self->self_ = self;
+  self->position_ = position;
+  self->spec_ = std::move(spec);
+  for (DType dtype : outputs) self->outputs_.push_back({dtype});
+  self->uses_.resize(outputs.size());
+  Connect(*self);
+  return *self;
+}
+
+void Graph::Connect(Node& node) {
+  node.use_slots_.clear();
+  for (Value input : node.inputs()) {
+    std::vector<Use>& uses = input.node->uses_[input.index];
+    uses.push_back({&node, static_cast<int>(node.use_slots_.size())});
+    node.use_slots_.push_back(static_cast<int>(uses.size()) - 1);
+  }
+}
+
+// Takes constant time for each input, however many other readers it has.
+void Graph::Disconnect(Node& node) {
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const Value input = node.inputs()[i];
+    std::vector<Use>& uses = input.node->uses_[input.index];
+    const int slot = node.use_slots_[i];
+    uses[slot] = uses.back();
+    uses[slot].node->use_slots_[uses[slot].input] = slot;
+    uses.pop_back();
+  }
+}
+
+void Graph::RemoveIfUnneeded(std::span<const Value> values) {
+  absl::InlinedVector<Value, 8> pending(values.begin(), values.end());
+  while (!pending.empty()) {
+    Node& node = *pending.back().node;
+    pending.pop_back();
+    if (node.removed_ || IsNeeded(node)) continue;
+    node.removed_ = true;
+    Disconnect(node);
+    pending.insert(pending.end(), node.inputs().begin(), node.inputs().end());
+    // A chain of folded constants would otherwise stay in memory until Compact().
+    for (TensorInfo& output : node.outputs_) output.value = {};
+  }
+}
+
+}  // namespace tracefn::internal

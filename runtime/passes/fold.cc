@@ -1,0 +1,80 @@
+#include "tracefn/runtime/passes/fold.h"
+
+#include <algorithm>
+
+#include "tracefn/runtime/op/signature.h"
+
+namespace tracefn::internal {
+namespace {
+
+// A result may be this much larger than its inputs. The factor lets weights be cast to a wider
+// type.
+constexpr int64_t kGrowthBytes = 256 << 10;
+constexpr int64_t kGrowthFactor = 4;
+constexpr double kMaxFoldNanos = 100e6;
+
+bool IsConstant(const TensorInfo& info) { return static_cast<bool>(info.value); }
+
+// Folding Shape(x) must not hide that computing x fails. These are the nodes that would go with
+// `node` although they do more than pass dimensions along.
+std::vector<Node*> ProducersReadForShape(const Node& node) {
+  std::vector<Node*> producers;
+  std::vector<Value> pending(node.inputs().begin(), node.inputs().end());
+  while (!pending.empty()) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (value.constant() || value.node->must_run()) continue;
+    if (!value.info().partial_value) {
+      producers.push_back(value.node);
+    } else if (value.SoleReader() != nullptr) {
+      pending.insert(pending.end(), value.node->inputs().begin(), value.node->inputs().end());
+    }
+  }
+  return producers;
+}
+
+}  // namespace
+
+std::optional<Arrays> FoldedOutputs(const Node& node, std::span<const TensorInfo> inputs,
+                                    std::span<const TensorInfo> outputs) {
+  if (node.op().Has(kEffect | kStateful)) return std::nullopt;
+  Arrays arrays;
+  if (std::ranges::all_of(outputs, IsConstant)) {
+    for (const TensorInfo& output : outputs) arrays.push_back(output.value);
+    return arrays;
+  }
+  if (!std::ranges::all_of(inputs, IsConstant)) return std::nullopt;
+  EagerOptions limits = {.max_output_bytes = kGrowthBytes, .max_nanos = kMaxFoldNanos};
+  for (const TensorInfo& input : inputs) {
+    arrays.push_back(input.value);
+    limits.max_output_bytes += kGrowthFactor * static_cast<int64_t>(input.value.bytes());
+  }
+  DTypes dtypes;
+  for (const TensorInfo& output : outputs) dtypes.push_back(output.dtype);
+  absl::StatusOr<Arrays> results = RunChecked(node.op(), node.attrs(), arrays, dtypes, limits);
+  if (!results.ok()) return std::nullopt;
+  return *std::move(results);
+}
+
+std::optional<std::vector<Value>> Fold(Graph& graph, Node& node) {
+  std::optional<Arrays> arrays = FoldedOutputs(node, node.input_infos(), node.output_infos());
+  if (!arrays) return std::nullopt;
+  const std::vector<Node*> guarded = ProducersReadForShape(node);
+  for (Node* producer : guarded) graph.SetMustRun(*producer, true);
+
+  std::vector<Value> constants;
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    if (node.output(i).uses().empty()) continue;
+    const Origin origin = node.origins().empty() ? Origin() : node.origins()[0];
+    constants.push_back(graph.AddConstant(std::move((*arrays)[i]), origin));
+    graph.ReplaceUses(node.output(i), constants.back());
+  }
+  graph.SetMustRun(node, false);
+
+  for (Node* producer : guarded) {
+    if (producer->has_uses() || producer->inputs().empty()) graph.SetMustRun(*producer, false);
+  }
+  return constants;
+}
+
+}  // namespace tracefn::internal
