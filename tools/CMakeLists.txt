@@ -1,0 +1,11 @@
+find_package(CLI11 CONFIG REQUIRED)
+
+file(GLOB command_sources CONFIGURE_DEPENDS command/*.cc)
+add_executable(tracefn_command ${command_sources})
+tracefn_configure(tracefn_command)
+target_link_libraries(tracefn_command PRIVATE tracefn_internal CLI11::CLI11)
+set_target_properties(tracefn_command PROPERTIES
+  OUTPUT_NAME tracefn RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# CLI11 is large and runs once, so it is built for size.
+set_source_files_properties(command/main.cc PROPERTIES
+  COMPILE_OPTIONS -Os COMPILE_DEFINITIONS TRACEFN_VERSION="${PROJECT_VERSION}")

@@ -113,4 +113,11 @@ absl::StatusOr<AttrValue> DecodeAttr(const EncodedAttr& attr) {
   return Decode(message);
 }
 
+TensorInfo DescribeTensor(const EncodedAttr& attr) {
+  proto::AttrValue message;
+  if (!message.ParseFromString(attr.bytes) || !message.has_tensor()) return {};
+  return {ToDType(message.tensor().dtype()),
+          ToShape(message.tensor().tensor_shape()).value_or(Shape::UnknownRank())};
+}
+
 }  // namespace tracefn::internal

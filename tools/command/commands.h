@@ -1,0 +1,43 @@
+// The subcommands of `tracefn`. docs/command.md describes them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tracefn/runtime/core/status.h"
+
+namespace tracefn::internal {
+
+struct Options {
+  struct Input {
+    std::string name;
+    std::string value;  // a path or a literal
+  };
+  struct Output {
+    std::string name;
+    std::string file = {};  // empty to print it
+  };
+
+  std::string model;
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+  int threads = 0;     // 0 means all cores
+  double timeout = 0;  // in seconds; 0 means none
+  bool exact = false;
+
+  bool eager = false;  // run
+
+  double seconds = 1;  // bench
+  bool json = false;
+
+  std::string format = "summary";  // dump
+  bool optimized = false;
+  std::string to;
+};
+
+absl::Status RunCommand(const Options& options);
+absl::Status BenchCommand(const Options& options);
+absl::Status DumpCommand(const Options& options);
+absl::Status OpsCommand();
+
+}  // namespace tracefn::internal

@@ -1,0 +1,15 @@
+#include "tracefn/ops/registry.h"
+#include "tracefn/tools/command/output.h"
+
+namespace tracefn::internal {
+
+absl::Status OpsCommand() {
+  std::string text;
+  for (const OpDef* op : AllOps().ops()) {
+    text += fmt::format("{} ({}) -> ({})", op->name, op->inputs, op->outputs);
+    text += op->attrs.empty() ? "\n" : fmt::format(" {{{}}}\n", op->attrs);
+  }
+  return Print(text);
+}
+
+}  // namespace tracefn::internal

@@ -1,0 +1,40 @@
+// Standard output, and the files that the command writes.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tracefn/runtime/core/array.h"
+#include "tracefn/tools/command/commands.h"
+
+namespace tracefn::internal {
+
+absl::Status Print(std::string_view text);
+
+// Writes all files or none. Until Commit each is a temporary file beside its path, so a failure
+// leaves an earlier file as it was. A pipe or a device is written at once.
+class OutputFiles {
+ public:
+  OutputFiles() = default;
+  OutputFiles(const OutputFiles&) = delete;
+  OutputFiles& operator=(const OutputFiles&) = delete;
+  ~OutputFiles();
+
+  absl::Status Add(const std::string& path, std::string_view content);
+  absl::Status Commit();
+
+ private:
+  struct Pending {
+    std::string temporary;
+    std::string path;
+  };
+  std::vector<Pending> pending_;
+};
+
+// Writes the results whose outputs name a file, and prints `report` if that succeeds.
+absl::Status Deliver(std::span<const Options::Output> outputs, std::span<const Array> results,
+                     std::string_view report);
+
+}  // namespace tracefn::internal

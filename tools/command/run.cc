@@ -1,0 +1,38 @@
+#include <optional>
+
+#include "tracefn/runtime/exec/interpret.h"
+#include "tracefn/runtime/formats/array_text.h"
+#include "tracefn/tools/command/deadline.h"
+#include "tracefn/tools/command/model.h"
+#include "tracefn/tools/command/output.h"
+
+namespace tracefn::internal {
+namespace {
+
+absl::StatusOr<std::vector<Array>> Compute(Job& job, const Options& options) {
+  if (options.eager) return Interpret(job.graph, job.inputs, options.threads);
+  const Program program(std::move(job.graph), ProgramOptionsOf(options));
+  std::vector<const Array*> inputs;
+  for (const Array& input : job.inputs) inputs.push_back(&input);
+  std::vector<Array> results(job.outputs.size());
+  RETURN_IF_ERROR(program.Call(inputs, results));
+  return results;
+}
+
+}  // namespace
+
+absl::Status RunCommand(const Options& options) {
+  std::optional<Deadline> deadline(options.timeout);
+  ASSIGN_OR_RETURN(Job job, OpenJob(options));
+  ASSIGN_OR_RETURN(const std::vector<Array> results, Compute(job, options));
+  deadline.reset();
+
+  std::string report;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!job.outputs[i].file.empty()) continue;
+    report += fmt::format("{}: {}\n", job.outputs[i].name, TensorText(results[i]));
+  }
+  return Deliver(job.outputs, results, report);
+}
+
+}  // namespace tracefn::internal
