@@ -79,6 +79,11 @@ std::string NotFinite(double value, bool plus) {
   return Sign(value, plus) + (std::isnan(value) ? "nan" : "inf");
 }
 
+// The magnitude from which a value has an exponent. For float64 it depends on the context.
+double LargeFrom(DType dtype, double for_float64) {
+  return dtype == DType::kFloat16 ? 1e3 : dtype == DType::kFloat32 ? 1e6 : for_float64;
+}
+
 bool NeedsExponents(std::span<const double> values, DType dtype) {
   double lowest = std::numeric_limits<double>::infinity();
   double highest = 0;
@@ -87,7 +92,8 @@ bool NeedsExponents(std::span<const double> values, DType dtype) {
     lowest = std::min(lowest, std::abs(value));
     highest = std::max(highest, std::abs(value));
   }
-  return highest >= 1e8 || lowest < RoundTo(dtype, 1e-4) || RoundTo(dtype, highest / lowest) > 1000;
+  return highest >= LargeFrom(dtype, 1e8) || lowest < RoundTo(dtype, 1e-4) ||
+         RoundTo(dtype, highest / lowest) > 1000;
 }
 
 }  // namespace
@@ -96,8 +102,9 @@ std::string FloatText(double value, DType dtype, bool point) {
   if (!std::isfinite(value)) return NotFinite(value, false);
   const double magnitude = std::abs(value);
   const std::string shortest = Shortest(magnitude, dtype);
-  if (magnitude != 0 && (magnitude < 1e-4 || magnitude >= 1e16))
+  if (magnitude != 0 && (magnitude < 1e-4 || magnitude >= LargeFrom(dtype, 1e16))) {
     return Sign(value, false) + shortest;
+  }
   Decimal decimal = WithoutExponent(ReadDecimal(shortest));
   if (point && decimal.fraction.empty()) decimal.fraction = "0";
   return Sign(value, false) + decimal.whole + (decimal.fraction.empty() ? "" : ".") +
@@ -110,11 +117,9 @@ FloatColumn::Parts FloatColumn::Split(double value) const {
   const double magnitude = std::abs(value);
   Decimal decimal = ReadDecimal(Shortest(magnitude, dtype_));
   if (!scientific_) decimal = WithoutExponent(decimal);
-  if (scientific_ && decimal.fraction.size() > kPrecision) {
-    decimal = ReadDecimal(fmt::format("{:.{}e}", magnitude, kPrecision));
-  } else if (!scientific_ && (decimal.fraction.size() > kPrecision || decimal.fraction.empty())) {
-    // A whole number shows its true digits, where fewer would identify it.
-    decimal = ReadDecimal(fmt::format("{:.{}f}", magnitude, kPrecision));
+  if (decimal.fraction.size() > kPrecision) {
+    decimal = ReadDecimal(scientific_ ? fmt::format("{:.{}e}", magnitude, kPrecision)
+                                      : fmt::format("{:.{}f}", magnitude, kPrecision));
   }
   decimal.whole.insert(0, Sign(value, plus_));
   return {decimal};

@@ -1,4 +1,4 @@
-// Floats as NumPy prints them.
+// Floats as NumPy prints them, since its version 2.3.
 #pragma once
 
 #include <span>
