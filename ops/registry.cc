@@ -1,5 +1,6 @@
 #include "tracefn/ops/registry.h"
 
+#include "tracefn/ops/array/array_ops.h"
 #include "tracefn/ops/debug/debug_ops.h"
 #include "tracefn/ops/random/random_ops.h"
 #include "tracefn/ops/reduce/reduce_ops.h"
@@ -10,6 +11,7 @@ namespace tracefn::internal {
 const Registry& AllOps() {
   // Never destroyed, so that it serves static destructors too.
   static const auto* const registry = new Registry({
+      ArrayOps(),
       DebugOps(),
       RandomOps(),
       ReduceOps(),

@@ -7,11 +7,16 @@
 #include <cstring>
 #include <type_traits>
 
+#include "tracefn/runtime/core/dtype.h"
+
 namespace tracefn::internal {
 
 // Measured roughly, for KernelNeeds::nanos.
-inline constexpr double kNanosPerByteMoved = 0.04;
 inline constexpr double kNanosPerRun = 1.5;
+inline double NanosToCopyRun(DType dtype, int64_t count) {
+  const double each = dtype == DType::kString ? 10 : 0.04 * static_cast<double>(SizeOf(dtype));
+  return kNanosPerRun + each * static_cast<double>(count);
+}
 
 // Copies at least kChunk bytes, in moves of that size. The last may overlap the one before it.
 template <size_t kChunk>

@@ -17,8 +17,8 @@ constexpr int64_t kTransposedTileSide = 64;
 // Merged axes are at least two long, and two more run over tiles.
 constexpr size_t kMaxLoops = std::bit_width(uint64_t{kMaxElements}) + 2;
 
-constexpr double kNanosPerElement = 0.4;
-constexpr double kNanosPerString = 10;
+// What each element costs more if it is not next to the one before it.
+constexpr double kNanosPerStride = 0.25;
 
 template <typename T>
 void CopyRuns(const void* from, void* to, const CopyAxis& rows, const CopyAxis& columns) {
@@ -138,12 +138,9 @@ StridedCopy::StridedCopy(DType dtype, std::span<const CopyAxis> axes, int64_t fr
   for (const CopyAxis& loop : loops) tiles_ *= loop.size;
   if (tiles_ > 1) outer_ = std::move(loops);
 
-  const double per_element = dtype == DType::kString ? kNanosPerString
-                             : copies_runs || fills_runs
-                                 ? kNanosPerByteMoved * static_cast<double>(element_bytes_)
-                                 : kNanosPerElement;
-  nanos_ = static_cast<double>(num_elements_) *
-           (per_element + kNanosPerRun / static_cast<double>(columns_.size));
+  nanos_ =
+      NanosToCopyRun(dtype, columns_.size) * static_cast<double>(num_elements_ / columns_.size);
+  if (!copies_runs && !fills_runs) nanos_ += kNanosPerStride * static_cast<double>(num_elements_);
 }
 
 StridedCopy StridedCopy::ToDense(DType dtype, const Shape& to,
@@ -152,6 +149,11 @@ StridedCopy StridedCopy::ToDense(DType dtype, const Shape& to,
   CopyAxes axes;
   for (int k = 0; k < to.rank(); ++k) axes.push_back({to[k], from_strides[k], to_strides[k]});
   return {dtype, axes, from_offset};
+}
+
+StridedCopy StridedCopy::Filling(DType dtype, int64_t count) {
+  const CopyAxis axes[] = {{count, 0}};
+  return {dtype, axes};
 }
 
 StridedCopy StridedCopy::Transposing(DType dtype, const Shape& from,

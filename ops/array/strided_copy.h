@@ -35,6 +35,8 @@ class StridedCopy {
   // Writes a dense array of shape `to`.
   static StridedCopy ToDense(DType dtype, const Shape& to, std::span<const int64_t> from_strides,
                              int64_t from_offset = 0);
+  // From one element to `count` consecutive ones.
+  static StridedCopy Filling(DType dtype, int64_t count);
   // Between dense arrays: axis k of the result is axis permutation[k] of `from`.
   static StridedCopy Transposing(DType dtype, const Shape& from,
                                  std::span<const int64_t> permutation);

@@ -1,0 +1,63 @@
+#include "tracefn/ops/array/array_ops.h"
+
+namespace tracefn::internal {
+
+OpList ArrayOps() {
+  static constexpr const OpDef* kOps[] = {
+      &kBatchToSpaceND,
+      &kBroadcastArgs,
+      &kBroadcastTo,
+      &kConcat,
+      &kConcatV2,
+      &kDepthToSpace,
+      &kDynamicPartition,
+      &kDynamicStitch,
+      &kEnsureShape,
+      &kExpandDims,
+      &kFill,
+      &kGather,
+      &kGatherNd,
+      &kGatherV2,
+      &kMatrixBandPart,
+      &kMirrorPad,
+      &kOneHot,
+      &kOnesLike,
+      &kPack,
+      &kPad,
+      &kPadV2,
+      &kParallelDynamicStitch,
+      &kPreventGradient,
+      &kRange,
+      &kRank,
+      &kReshape,
+      &kReverseSequence,
+      &kReverseV2,
+      &kRoll,
+      &kScatterNd,
+      &kShape,
+      &kShapeN,
+      &kSize,
+      &kSlice,
+      &kSnapshot,
+      &kSpaceToBatchND,
+      &kSpaceToDepth,
+      &kSplit,
+      &kSplitV,
+      &kSqueeze,
+      &kStopGradient,
+      &kStridedSlice,
+      &kTensorScatterAdd,
+      &kTensorScatterSub,
+      &kTensorScatterUpdate,
+      &kTile,
+      &kTranspose,
+      &kUnique,
+      &kUniqueWithCounts,
+      &kUnpack,
+      &kWhere,
+      &kZerosLike,
+  };
+  return kOps;
+}
+
+}  // namespace tracefn::internal

@@ -1,0 +1,247 @@
+// Slice and StridedSlice.
+#include <algorithm>
+#include <bit>
+
+#include "tracefn/ops/array/array_ops.h"
+#include "tracefn/ops/array/copy_kernel.h"
+#include "tracefn/ops/array/operands.h"
+#include "tracefn/ops/array/simplify.h"
+#include "tracefn/runtime/op/shape_rules.h"
+
+namespace tracefn::internal {
+namespace {
+
+absl::StatusOr<int64_t> SliceLength(int axis, int64_t dim, int64_t begin, int64_t size) {
+  const bool bounded = IsKnown(dim) && IsKnown(begin);
+  if (SurelyNegative(begin) || (bounded && begin > dim)) {
+    if (!IsKnown(dim)) return InvalidArgument("Expected begin[{}] >= 0, but got {}", axis, begin);
+    return InvalidArgument("Expected begin[{}] in [0, {}], but got {}", axis, dim, begin);
+  }
+  if (size == -1) return begin == 0 ? dim : bounded ? dim - begin : kUnknown;
+  if (SurelyNegative(size)) {
+    return InvalidArgument("Expected size[{}] >= -1, but got {}", axis, size);
+  }
+  if (bounded && size > dim - begin) {
+    return InvalidArgument("Expected size[{}] in [0, {}], but got {}: it begins at {} of {}", axis,
+                           dim - begin, size, begin, dim);
+  }
+  return size;
+}
+
+absl::Status InferSlice(InferContext& context) {
+  ASSIGN_OR_RETURN(const auto begin, ReadPerAxis(context, 1, context.shape(0), "begin"));
+  Shape shape = begin ? WithRank(context.shape(0), begin->size()) : context.shape(0);
+  ASSIGN_OR_RETURN(const auto size, ReadPerAxis(context, 2, shape, "size"));
+  if (!size) return absl::OkStatus();
+  shape = WithRank(shape, size->size());
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    ASSIGN_OR_RETURN(shape[axis], SliceLength(axis, shape[axis], begin ? (*begin)[axis] : kUnknown,
+                                              (*size)[axis]));
+  }
+  context.set_shape(std::move(shape));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<KernelPtr> PrepareSlice(PrepareContext& context) {
+  const Dims strides = StridesOf(context.shape(0));
+  const Dims begin = context.ints(1);
+  int64_t offset = 0;
+  for (size_t axis = 0; axis < strides.size(); ++axis) offset += begin[axis] * strides[axis];
+  return MakeCopyKernel(
+      StridedCopy::ToDense(context.dtype(0), context.output_shape(), strides, offset));
+}
+
+// Each mask has a bit for each entry.
+constexpr int kMaxEntries = 32;
+
+// What a strided slice takes along one axis of its input.
+struct Walk {
+  int64_t first = 0;
+  int64_t count = kUnknown;
+  int64_t stride = 1;
+};
+
+// One entry `begin:end:stride` of a strided slice.
+struct Entry {
+  int64_t begin;
+  int64_t end;
+  int64_t stride;
+  bool open_begin;
+  bool open_end;
+};
+
+absl::StatusOr<Walk> WalkIndex(const Entry& entry, int axis, int64_t dim) {
+  if (SurelyNegative(entry.stride)) {
+    return InvalidArgument("only stride 1 allowed on non-range indexing, not {}", entry.stride);
+  }
+  if (!IsKnown(entry.begin) || !IsKnown(dim)) return Walk{kUnknown, 1};
+  if (entry.begin < -dim || entry.begin >= dim) {
+    return InvalidArgument("slice index {} of dimension {} out of bounds. Its size is {}.",
+                           entry.begin, axis, dim);
+  }
+  return Walk{entry.begin < 0 ? entry.begin + dim : entry.begin, 1};
+}
+
+Walk WalkRange(const Entry& entry, int64_t dim) {
+  const int64_t stride = entry.stride;
+  if (!IsKnown(dim)) {
+    const bool whole = stride == 1 ? (entry.open_begin || entry.begin == 0) &&
+                                         (entry.open_end || SurelyEqual(entry.end, dim))
+                                   : stride == -1 && entry.open_begin && entry.open_end;
+    return {kUnknown, whole ? dim : kUnknown};
+  }
+  if (!IsKnown(stride) || !(entry.open_begin || IsKnown(entry.begin)) ||
+      !(entry.open_end || IsKnown(entry.end))) {
+    return {};
+  }
+  const bool forward = stride > 0;
+  const int64_t low = forward ? 0 : -1;
+  const int64_t high = low + dim;
+  const auto clamp = [&](int64_t i) { return std::clamp(i < 0 ? i + dim : i, low, high); };
+  const int64_t first = !entry.open_begin ? clamp(entry.begin) : forward ? low : high;
+  const int64_t stop = !entry.open_end ? clamp(entry.end) : forward ? high : low;
+  const int64_t distance = forward ? stop - first : first - stop;
+  const int64_t count = distance <= 0 ? 0 : (distance - 1) / std::abs(stride) + 1;
+  // A stride that is never taken may be large enough to overflow a product.
+  return {first, count, count > 1 ? stride : 1};
+}
+
+struct ResolvedSlice {
+  absl::InlinedVector<Walk, 6> walks;  // by axis of the input
+  Dims output;
+};
+
+// The input's rank is known, and the three vectors have one length. Any size may be unknown.
+absl::StatusOr<ResolvedSlice> Resolve(const OpContext& context, const Dims& begin, const Dims& end,
+                                      const Dims& strides) {
+  const Shape& input = context.shape(0);
+  const int entries = static_cast<int>(begin.size());
+  const auto mask = [&](std::string_view name) {
+    return static_cast<uint64_t>(context.attr<int64_t>(name)) & ((uint64_t{1} << entries) - 1);
+  };
+  const uint64_t open_begins = mask("begin_mask");
+  const uint64_t open_ends = mask("end_mask");
+  const uint64_t ellipses = mask("ellipsis_mask");
+  const uint64_t new_axes = mask("new_axis_mask");
+  const uint64_t indices = mask("shrink_axis_mask");
+  if (std::popcount(ellipses) > 1) {
+    return InvalidArgument("Multiple ellipses in slice spec not allowed");
+  }
+  const int sliced = entries - std::popcount(ellipses | new_axes);
+  if (sliced > input.rank()) {
+    return InvalidArgument(
+        "Index out of range using input dim {0}; input has only {0} dims (shape {1})", input.rank(),
+        input);
+  }
+
+  ResolvedSlice slice;
+  const auto next_axis = [&] { return static_cast<int>(slice.walks.size()); };
+  const auto take_whole_axes = [&](int count) {
+    for (int i = 0; i < count; ++i) {
+      slice.output.push_back(input[next_axis()]);
+      slice.walks.push_back({.count = slice.output.back()});
+    }
+  };
+  for (int i = 0; i < entries; ++i) {
+    const auto in = [i](uint64_t bits) { return (bits >> i & 1) != 0; };
+    const Entry entry = {begin[i], end[i], strides[i], in(open_begins), in(open_ends)};
+    if (in(ellipses)) {
+      take_whole_axes(input.rank() - sliced);
+    } else if (in(new_axes)) {
+      slice.output.push_back(1);
+    } else if (entry.stride == 0) {
+      return InvalidArgument("strides[{}] must be non-zero", i);
+    } else if (in(indices)) {
+      ASSIGN_OR_RETURN(const Walk walk, WalkIndex(entry, next_axis(), input[next_axis()]));
+      slice.walks.push_back(walk);
+    } else {
+      slice.walks.push_back(WalkRange(entry, input[next_axis()]));
+      slice.output.push_back(slice.walks.back().count);
+    }
+  }
+  take_whole_axes(input.rank() - next_axis());
+  return slice;
+}
+
+absl::Status InferStridedSlice(InferContext& context) {
+  Shape vector = {kUnknown};
+  for (int input = 1; input <= 3; ++input) {
+    if (!Compatible(vector, context.shape(input))) {
+      return InvalidArgument(
+          "Expected begin, end, and strides to be 1D equal size tensors, but got shapes {}, {}, "
+          "and "
+          "{} instead.",
+          context.shape(1), context.shape(2), context.shape(3));
+    }
+    ASSIGN_OR_RETURN(vector, MergeShapes(vector, context.shape(input)));
+  }
+  if (vector[0] > kMaxEntries) {
+    return InvalidArgument("a slice has at most {} entries, not {}", kMaxEntries, vector[0]);
+  }
+  if (!context.shape(0).has_rank() || !IsKnown(vector[0])) return absl::OkStatus();
+  const auto read = [&](int input) {
+    return context.partial_ints(input).value_or(Dims(vector[0], kUnknown));
+  };
+  ASSIGN_OR_RETURN(ResolvedSlice slice, Resolve(context, read(1), read(2), read(3)));
+  context.set_shape(std::move(slice.output));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<KernelPtr> PrepareStridedSlice(PrepareContext& context) {
+  ASSIGN_OR_RETURN(const ResolvedSlice slice,
+                   Resolve(context, context.ints(1), context.ints(2), context.ints(3)));
+  Dims strides = StridesOf(context.shape(0));
+  Dims counts;
+  int64_t offset = 0;
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    const Walk& walk = slice.walks[axis];
+    offset += walk.first * strides[axis];
+    strides[axis] *= walk.stride;
+    counts.push_back(walk.count);
+  }
+  return MakeCopyKernel(StridedCopy::ToDense(context.dtype(0), std::move(counts), strides, offset));
+}
+
+// From any other start, a slice of the whole length is an error.
+bool DropWholeSlice(Graph& graph, Node& node) {
+  return IsConstantOf(node.input(1), 0) && node.input(2).shape().is_static() &&
+         BypassIfSameShape(graph, node);
+}
+
+// A reversal keeps the shape too, and so may an index next to a new axis.
+bool DropWholeStridedSlice(Graph& graph, Node& node) {
+  return node.attr<int64_t>("shrink_axis_mask") == 0 && IsConstantOf(node.input(3), 1) &&
+         node.input(1).shape().is_static() && node.input(2).shape().is_static() &&
+         BypassIfSameShape(graph, node);
+}
+
+constexpr Rule kDropWholeSlice = {.name = "drop-whole-slice", .apply = DropWholeSlice};
+constexpr Rule kDropWholeStridedSlice = {.name = "drop-whole-strided-slice",
+                                         .apply = DropWholeStridedSlice};
+constexpr const Rule* kSliceRules[] = {&kDropWholeSlice};
+constexpr const Rule* kStridedSliceRules[] = {&kDropWholeStridedSlice};
+
+}  // namespace
+
+constinit const OpDef kSlice = {.name = "Slice",
+                                .inputs = "input: T, begin: known Index, size: known Index",
+                                .outputs = "output: T",
+                                .attrs = "T: any, Index: index",
+                                .traits = kMovesElements,
+                                .infer = InferSlice,
+                                .prepare = PrepareSlice,
+                                .rules = kSliceRules};
+
+constinit const OpDef kStridedSlice = {
+    .name = "StridedSlice",
+    .inputs = "input: T, begin: known Index, end: known Index, strides: known Index",
+    .outputs = "output: T",
+    .attrs =
+        "T: any, Index: index, begin_mask: int = 0, end_mask: int = 0, ellipsis_mask: int = 0, "
+        "new_axis_mask: int = 0, shrink_axis_mask: int = 0",
+    .traits = kMovesElements,
+    .infer = InferStridedSlice,
+    .prepare = PrepareStridedSlice,
+    .rules = kStridedSliceRules};
+
+}  // namespace tracefn::internal
