@@ -15,11 +15,6 @@ namespace tracefn::internal {
 namespace {
 
 absl::Status InferTopK(InferContext& context) {
-  // Later versions of the op have this attribute, and ignoring it would give another dtype.
-  if (const DType type = context.attr<DType>("index_type");
-      type != DType::kInvalid && type != DType::kInt32) {
-    return Unimplemented("index_type {} is not supported, only int32", NameOf(type));
-  }
   RETURN_IF_ERROR(CheckRank(context.shape(1), 0, "k"));
   RETURN_IF_ERROR(CheckMinRank(context.shape(0), 1, "input"));
   const std::optional<Dims> given = context.partial_ints(1);
