@@ -2,6 +2,7 @@
 
 #include "tracefn/ops/array/array_ops.h"
 #include "tracefn/ops/debug/debug_ops.h"
+#include "tracefn/ops/product/product_ops.h"
 #include "tracefn/ops/random/random_ops.h"
 #include "tracefn/ops/reduce/reduce_ops.h"
 #include "tracefn/runtime/op/structural.h"
@@ -13,6 +14,7 @@ const Registry& AllOps() {
   static const auto* const registry = new Registry({
       ArrayOps(),
       DebugOps(),
+      ProductOps(),
       RandomOps(),
       ReduceOps(),
       StructuralOps(),

@@ -1,0 +1,239 @@
+#include "tracefn/ops/simd/gemm_kernels.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "tracefn/ops/simd/dispatch.h"
+#include "tracefn/ops/simd/transpose.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tracefn/ops/simd/gemm_kernels.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "tracefn/ops/simd/gemm_tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tracefn::internal::HWY_NAMESPACE {
+namespace gemm {
+namespace {
+
+// `count` tiles side by side, from (i, j) of a block on.
+struct TileRun {
+  int64_t i;
+  int64_t j;
+  int64_t count;
+  const float* b;
+  int64_t b_row_stride;
+  size_t last_lanes;
+};
+
+template <int kRows, int kVectors>
+void MultiplyTiles(const GemmBlock& block, const TileRun& run, Prefetcher& prefetcher) {
+  constexpr int kPanels = (kVectors + kPanelVectors - 1) / kPanelVectors;
+  const float* rows[kRows];
+  TRACEFN_UNROLLED_FOR(r, kRows) rows[r] = block.a + (run.i + r) * block.a_strides.row;
+  for (int64_t n = 0; n < run.count; ++n) {
+    Tile<kRows, kVectors> tile;
+    tile.Accumulate(block.depth, rows, block.a_strides.column,
+                    run.b + n * kPanels * block.b.panel_stride, run.b_row_stride,
+                    block.b.panel_stride, prefetcher);
+    prefetcher.next += block.depth * prefetcher.step;
+    tile.Store(block.output, run.i, run.j + n * kVectors * kLanes, run.last_lanes,
+               block.accumulate);
+  }
+}
+
+using TileFunction = void (*)(const GemmBlock&, const TileRun&, Prefetcher&);
+
+// The tiles that have the same number of rows.
+struct TileFamily {
+  TileFunction by_vectors[kPanelVectors];  // from one vector to a whole panel
+  TileFunction widest;
+  int widest_panels;
+};
+
+// It takes eight independent sums to keep the multipliers busy, so few rows take several panels.
+template <int kRows, int... kVectors>
+constexpr TileFamily MakeFamily(std::integer_sequence<int, kVectors...>) {
+  constexpr int kPanels = (8 + kRows * kPanelVectors - 1) / (kRows * kPanelVectors);
+  return {{MultiplyTiles<kRows, kVectors + 1>...},
+          MultiplyTiles<kRows, kPanels * kPanelVectors>,
+          kPanels};
+}
+
+template <int... kRows>
+constexpr auto MakeFamilies(std::integer_sequence<int, kRows...>) {
+  return std::array{MakeFamily<kRows + 1>(std::make_integer_sequence<int, kPanelVectors>())...};
+}
+
+constexpr auto kFamilies = MakeFamilies(std::make_integer_sequence<int, kGemmTileRows>());
+
+// Spreads the upcoming memory evenly over the terms of all whole tiles.
+Prefetcher PrefetcherFor(const GemmBlock& block, int64_t tiles) {
+  constexpr int64_t kLineBytes = 64;
+  if (block.upcoming_size == 0) return {reinterpret_cast<const char*>(block.a), 0};
+  const int64_t bytes = block.upcoming_size * int64_t{sizeof(float)};
+  return {reinterpret_cast<const char*>(block.upcoming),
+          std::min(kLineBytes, bytes / (tiles * block.depth))};
+}
+
+// A band of A's rows stays in the first-level cache while B streams past it from the second.
+void Multiply(const GemmBlock& block) {
+  const int64_t rows = block.output.rows;
+  const int64_t panels = block.output.columns / kPanelColumns;
+  const int64_t tail_columns = block.output.columns % kPanelColumns;
+  const int64_t bands = (rows + kGemmTileRows - 1) / kGemmTileRows;
+  Prefetcher prefetcher = PrefetcherFor(block, bands * (panels + (tail_columns > 0 ? 1 : 0)));
+  for (int64_t i = 0; i < rows;) {
+    // The last two bands share what is left, since a low one would leave the multipliers idle.
+    const int64_t left = rows - i;
+    const int64_t height = left >= 2 * kGemmTileRows ? kGemmTileRows
+                           : left > kGemmTileRows    ? (left + 1) / 2
+                                                     : left;
+    const TileFamily& family = kFamilies[height - 1];
+    const int64_t wide = family.widest_panels == 1 ? panels : panels / family.widest_panels;
+    if (wide > 0) {
+      family.widest(block, {i, 0, wide, block.b.first, block.b.row_stride, kLanes}, prefetcher);
+    }
+    if (const int64_t done = wide * family.widest_panels; done < panels) {
+      family.by_vectors[kPanelVectors - 1](
+          block,
+          {i, done * kPanelColumns, panels - done, block.b.first + done * block.b.panel_stride,
+           block.b.row_stride, kLanes},
+          prefetcher);
+    }
+    if (tail_columns > 0) {
+      const auto last = static_cast<size_t>(tail_columns - 1);
+      family.by_vectors[last / kLanes](
+          block,
+          {i, panels * kPanelColumns, 1, block.b.tail, block.b.tail_row_stride, last % kLanes + 1},
+          prefetcher);
+    }
+    i += height;
+  }
+}
+
+void MultiplySmall(const float* a, MatrixStrides a_strides, const float* b, MatrixStrides b_strides,
+                   int64_t depth, const GemmOutput& output) {
+  const hn::CappedTag<float, 1> d;
+  for (int64_t i = 0; i < output.rows; ++i) {
+    for (int64_t j = 0; j < output.columns; ++j) {
+      auto sum = hn::Zero(d);
+      for (int64_t k = 0; k < depth; ++k) {
+        sum = hn::MulAdd(hn::LoadU(d, a + a_strides.Offset(i, k)),
+                         hn::LoadU(d, b + b_strides.Offset(k, j)), sum);
+      }
+      hn::StoreU(ApplySteps(d, sum, output, 0, i, j, 1), d, output.c + i * output.row_stride + j);
+    }
+  }
+}
+
+// Sums in the same order for any kRows.
+template <int kRows>
+HWY_INLINE void DotRows(const float* vector, const float* matrix, int64_t row_stride, int64_t depth,
+                        float* results) {
+  const Floats d;
+  Vector even[kRows];
+  Vector odd[kRows];
+  TRACEFN_UNROLLED_FOR(r, kRows) even[r] = odd[r] = hn::Zero(d);
+  int64_t k = 0;
+  for (; k + 2 * kLanes <= depth; k += 2 * kLanes) {
+    const Vector first = hn::LoadU(d, vector + k);
+    const Vector second = hn::LoadU(d, vector + k + kLanes);
+    TRACEFN_UNROLLED_FOR(r, kRows) {
+      const float* const row = matrix + r * row_stride + k;
+      even[r] = hn::MulAdd(first, hn::LoadU(d, row), even[r]);
+      odd[r] = hn::MulAdd(second, hn::LoadU(d, row + kLanes), odd[r]);
+    }
+  }
+  for (; k < depth; k += kLanes) {
+    const auto count = static_cast<size_t>(HWY_MIN(kLanes, depth - k));
+    const Vector rest = LoadUpTo(d, vector + k, count);
+    TRACEFN_UNROLLED_FOR(r, kRows) {
+      even[r] = hn::MulAdd(rest, LoadUpTo(d, matrix + r * row_stride + k, count), even[r]);
+    }
+  }
+  TRACEFN_UNROLLED_FOR(r, kRows) results[r] = hn::GetLane(hn::SumOfLanes(d, even[r] + odd[r]));
+}
+
+void Dots(const float* vector, const float* matrix, int64_t row_stride, int64_t rows, int64_t depth,
+          float* results) {
+  int64_t i = 0;
+  for (; i + 4 <= rows; i += 4) {
+    DotRows<4>(vector, matrix + i * row_stride, row_stride, depth, results + i);
+  }
+  for (; i < rows; ++i) DotRows<1>(vector, matrix + i * row_stride, row_stride, depth, results + i);
+}
+
+void Finish(const GemmOutput& output) { FinishFrom(0, output); }
+
+void PackContiguousRows(const float* from, int64_t row_stride, int64_t rows, int64_t columns,
+                        float* to) {
+  const Floats d;
+  const int64_t whole = columns - columns % kPanelColumns;
+  float* tail = to + rows * whole;
+  for (int64_t k = 0; k < rows; ++k) {
+    const float* const row = from + k * row_stride;
+    for (int64_t j = 0; j < whole; j += kPanelColumns) {
+      float* const panel_row = to + j * rows + k * kPanelColumns;
+      TRACEFN_UNROLLED_FOR(v, kPanelVectors) {
+        hn::StoreU(hn::LoadU(d, row + j + v * kLanes), d, panel_row + v * kLanes);
+      }
+    }
+    for (int64_t j = whole; j < columns; j += kLanes, tail += kLanes) {
+      hn::StoreU(LoadUpTo(d, row + j, static_cast<size_t>(HWY_MIN(kLanes, columns - j))), d, tail);
+    }
+  }
+}
+
+void PackContiguousColumns(const float* from, int64_t column_stride, int64_t rows, int64_t columns,
+                           float* to) {
+  const Floats d;
+  const Transpose32 transpose = ActiveTranspose32();
+  for (int64_t j = 0; j < columns; j += kPanelColumns) {
+    const int64_t width = HWY_MIN(kPanelColumns, columns - j);
+    const int64_t padded = (width + kLanes - 1) / kLanes * kLanes;
+    float* const panel = to + j * rows;
+    if (padded != width) {
+      // Whatever lay in the padding might be subnormal, which is slow to multiply.
+      for (int64_t k = 1; k <= rows; ++k) hn::StoreU(hn::Zero(d), d, panel + k * padded - kLanes);
+    }
+    // Few columns at a time: at a stride of a power of two, more would evict each other.
+    constexpr int64_t kColumnsAtOnce = 8;
+    for (int64_t n = 0; n < width; n += kColumnsAtOnce) {
+      transpose(from + (j + n) * column_stride, column_stride, panel + n, padded, rows,
+                HWY_MIN(kColumnsAtOnce, width - n));
+    }
+  }
+}
+
+void Pack(const float* from, MatrixStrides strides, int64_t rows, int64_t columns, float* to) {
+  if (strides.column == 1) return PackContiguousRows(from, strides.row, rows, columns, to);
+  PackContiguousColumns(from, strides.column, rows, columns, to);
+}
+
+}  // namespace
+}  // namespace gemm
+
+const GemmKernels& GemmTable() {
+  static constexpr GemmKernels kTable = {.lanes = gemm::kLanes,
+                                         .panel_columns = gemm::kPanelColumns,
+                                         .flops_per_nano = 10.0 * gemm::kLanes,
+                                         .multiply = gemm::Multiply,
+                                         .multiply_small = gemm::MultiplySmall,
+                                         .dots = gemm::Dots,
+                                         .finish = gemm::Finish,
+                                         .pack = gemm::Pack};
+  return kTable;
+}
+
+}  // namespace tracefn::internal::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tracefn::internal {
+
+const GemmKernels& ActiveGemmKernels() { return TRACEFN_DISPATCH(GemmTable)(); }
+
+}  // namespace tracefn::internal
+#endif

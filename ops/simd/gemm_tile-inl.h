@@ -1,0 +1,131 @@
+// A tile of a matrix product that stays in registers from its first term through its epilogue.
+// Include this after <hwy/foreach_target.h> and <hwy/highway.h>: it is compiled once per target.
+#if defined(TRACEFN_OPS_SIMD_GEMM_TILE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef TRACEFN_OPS_SIMD_GEMM_TILE_INL_H_
+#undef TRACEFN_OPS_SIMD_GEMM_TILE_INL_H_
+#else
+#define TRACEFN_OPS_SIMD_GEMM_TILE_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include "tracefn/ops/simd/gemm_epilogue-inl.h"
+#include "tracefn/ops/simd/gemm_kernels.h"
+
+// A loop that must unroll in full, or else the arrays that it indexes leave the registers.
+#undef TRACEFN_UNROLLED_FOR
+#define TRACEFN_UNROLLED_FOR(index, count) \
+  _Pragma("GCC unroll 16") for (int index = 0; index < (count); ++index)
+
+HWY_BEFORE_NAMESPACE();
+namespace tracefn::internal::HWY_NAMESPACE::gemm {
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+
+inline constexpr int kLanes = hn::MaxLanes(Floats());
+// Six rows of sums, a row of B and an element of A fill 29 of 32 registers, or 15 of 16.
+inline constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+inline constexpr int kPanelColumns = kPanelVectors * kLanes;
+
+// Walks through memory that will be needed soon, a step for each term.
+struct Prefetcher {
+  const char* next;
+  int64_t step;
+};
+
+template <int kRows, int kVectors>
+class Tile {
+ public:
+  HWY_INLINE Tile() {
+    TRACEFN_UNROLLED_FOR(r, kRows) TRACEFN_UNROLLED_FOR(v, kVectors) sums_[r][v] = hn::Zero(d);
+  }
+
+  // Adds `depth` terms, at least one. Element k of a row of A is rows[r][k * a_step], where the
+  // step is positive. A tile that is wider than a panel reads several.
+  HWY_INLINE void Accumulate(int64_t depth, const float* const (&rows)[kRows], int64_t a_step,
+                             const float* b, int64_t b_step, int64_t panel_stride,
+                             Prefetcher prefetcher) {
+    const int64_t end = depth * a_step;
+    int64_t offset = 0;
+    do {
+      Vector b_row[kVectors];
+      TRACEFN_UNROLLED_FOR(v, kVectors) {
+        b_row[v] = hn::LoadU(d, b + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
+      }
+      b += b_step;
+      if constexpr (kRows > 2) {
+        __builtin_prefetch(prefetcher.next, /*write=*/0, /*to the second level=*/2);
+        prefetcher.next += prefetcher.step;
+      }
+      TRACEFN_UNROLLED_FOR(r, kRows) {
+        const Vector a = hn::Set(d, rows[r][offset]);
+        TRACEFN_UNROLLED_FOR(v, kVectors) sums_[r][v] = hn::MulAdd(a, b_row[v], sums_[r][v]);
+      }
+      offset += a_step;
+      // Hides the offset, or the compiler would derive more counters than there are registers.
+      asm("" : "+r"(offset));
+    } while (offset != end);
+  }
+
+  // Applies the epilogue and writes the tile at (i, j) of `output`. Only the first `last_lanes` of
+  // each row's last vector exist.
+  HWY_INLINE void Store(const GemmOutput& output, int64_t i, int64_t j, size_t last_lanes,
+                        bool accumulate) {
+    float* const c = output.c + i * output.row_stride + j;
+    if (accumulate) Add(c, output.row_stride, last_lanes);
+    int step = 0;
+    while (step < output.epilogue->size && ApplyCheapStep(output, step, i, j, last_lanes)) ++step;
+
+    const int64_t row_stride = output.row_stride;
+    TRACEFN_UNROLLED_FOR(r, kRows) {
+      float* const row = c + r * row_stride;
+      TRACEFN_UNROLLED_FOR(v, kVectors - 1) hn::StoreU(sums_[r][v], d, row + v * kLanes);
+      StoreUpTo(sums_[r][kVectors - 1], d, row + kLastVectorColumn, last_lanes);
+    }
+    if (step < output.epilogue->size) {
+      FinishFrom(step, {c, row_stride, kRows, kLastVectorColumn + static_cast<int64_t>(last_lanes),
+                        output.row + i, output.column + j, output.epilogue, output.operands});
+    }
+  }
+
+ private:
+  static constexpr Floats d = {};
+  static constexpr int kLastVectorColumn = (kVectors - 1) * kLanes;
+
+  HWY_INLINE void Add(const float* addend, int64_t row_stride, size_t last_lanes) {
+    TRACEFN_UNROLLED_FOR(r, kRows) {
+      const float* const row = addend + r * row_stride;
+      TRACEFN_UNROLLED_FOR(v, kVectors - 1) sums_[r][v] += hn::LoadU(d, row + v * kLanes);
+      sums_[r][kVectors - 1] += LoadUpTo(d, row + kLastVectorColumn, last_lanes);
+    }
+  }
+
+  // The common steps that take an instruction or two a vector. Returns false for any other.
+  HWY_INLINE bool ApplyCheapStep(const GemmOutput& output, int index, int64_t i, int64_t j,
+                                 size_t last_lanes) {
+    const EpilogueStep& step = output.epilogue->steps[index];
+    if (step.op == EpilogueOp::kAdd && step.strides.column == 1) {
+      Add(OperandAt(output, index, i, j), step.strides.row, last_lanes);
+    } else if (step.op == EpilogueOp::kRelu) {
+      TRACEFN_UNROLLED_FOR(r, kRows)
+      TRACEFN_UNROLLED_FOR(v, kVectors) sums_[r][v] = Relu(d, sums_[r][v]);
+    } else if (step.op == EpilogueOp::kRelu6) {
+      TRACEFN_UNROLLED_FOR(r, kRows)
+      TRACEFN_UNROLLED_FOR(v, kVectors) sums_[r][v] = Relu6(d, sums_[r][v]);
+    } else if (step.op == EpilogueOp::kMul && step.strides == MatrixStrides{}) {
+      const Vector scale = hn::Set(d, *(*output.operands)[index]);
+      TRACEFN_UNROLLED_FOR(r, kRows) TRACEFN_UNROLLED_FOR(v, kVectors) sums_[r][v] *= scale;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  Vector sums_[kRows][kVectors];
+};
+
+}  // namespace tracefn::internal::HWY_NAMESPACE::gemm
+HWY_AFTER_NAMESPACE();
+
+#endif
