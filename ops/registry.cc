@@ -2,6 +2,7 @@
 
 #include "tracefn/ops/array/array_ops.h"
 #include "tracefn/ops/debug/debug_ops.h"
+#include "tracefn/ops/elementwise/elementwise_ops.h"
 #include "tracefn/ops/product/product_ops.h"
 #include "tracefn/ops/random/random_ops.h"
 #include "tracefn/ops/reduce/reduce_ops.h"
@@ -15,6 +16,7 @@ const Registry& AllOps() {
       ArrayOps(),
       DebugOps(),
       ProductOps(),
+      ElementwiseOps(),
       RandomOps(),
       ReduceOps(),
       StructuralOps(),
