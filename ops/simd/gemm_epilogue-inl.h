@@ -9,12 +9,14 @@
 
 #include <hwy/highway.h>
 
+#include "tracefn/ops/simd/elementwise-inl.h"
 #include "tracefn/ops/simd/gemm_kernels.h"
-#include "tracefn/ops/simd/math-inl.h"
 #include "tracefn/ops/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tracefn::internal::HWY_NAMESPACE::gemm {
+
+using elementwise::Apply;
 
 // The first `count` lanes. Outside AVX-512 a partial move is slow enough to branch around.
 template <class D>
@@ -29,19 +31,6 @@ template <class D>
 HWY_INLINE void StoreUpTo(hn::Vec<D> v, D d, float* to, size_t count) {
   if (hn::MaxLanes(d) == 1 || count == hn::Lanes(d)) return hn::StoreU(v, d, to);
   StorePartial(v, d, to, count);
-}
-
-template <class D, class V>
-HWY_INLINE V Relu(D d, V x) {
-  return AtLeast(x, hn::Zero(d));
-}
-template <class D, class V>
-HWY_INLINE V Relu6(D d, V x) {
-  return AtMost(Relu(d, x), hn::Set(d, 6.F));
-}
-template <class D, class V>
-HWY_INLINE V LeakyRelu(D d, V x, V alpha) {
-  return hn::IfThenElse(hn::Gt(x, hn::Zero(d)), x, x * alpha);
 }
 
 // The operand of a step at an element of the output's rectangle.
@@ -71,19 +60,19 @@ HWY_INLINE hn::Vec<D> ApplySteps(D d, hn::Vec<D> x, const GemmOutput& output, in
         x = x * LoadOperand(d, output, step, i, j, count);
         break;
       case EpilogueOp::kRelu:
-        x = Relu(d, x);
+        x = Apply<Operation::kRelu>(d, x);
         break;
       case EpilogueOp::kRelu6:
-        x = Relu6(d, x);
+        x = Apply<Operation::kRelu6>(d, x);
         break;
       case EpilogueOp::kLeakyRelu:
-        x = LeakyRelu(d, x, hn::Set(d, output.epilogue->steps[step].alpha));
+        x = Apply<Operation::kLeakyRelu>(d, x, hn::Set(d, output.epilogue->steps[step].alpha));
         break;
       case EpilogueOp::kTanh:
-        x = Tanh(d, x);
+        x = Apply<Operation::kTanh>(d, x);
         break;
       case EpilogueOp::kSigmoid:
-        x = Sigmoid(d, x);
+        x = Apply<Operation::kSigmoid>(d, x);
         break;
     }
   }

@@ -101,6 +101,13 @@ class Tile {
     }
   }
 
+  template <Operation kOperation>
+  HWY_INLINE void Activate() {
+    TRACEFN_UNROLLED_FOR(r, kRows) {
+      TRACEFN_UNROLLED_FOR(v, kVectors) sums_[r][v] = Apply<kOperation>(d, sums_[r][v]);
+    }
+  }
+
   // The common steps that take an instruction or two a vector. Returns false for any other.
   HWY_INLINE bool ApplyCheapStep(const GemmOutput& output, int index, int64_t i, int64_t j,
                                  size_t last_lanes) {
@@ -108,11 +115,9 @@ class Tile {
     if (step.op == EpilogueOp::kAdd && step.strides.column == 1) {
       Add(OperandAt(output, index, i, j), step.strides.row, last_lanes);
     } else if (step.op == EpilogueOp::kRelu) {
-      TRACEFN_UNROLLED_FOR(r, kRows)
-      TRACEFN_UNROLLED_FOR(v, kVectors) sums_[r][v] = Relu(d, sums_[r][v]);
+      Activate<Operation::kRelu>();
     } else if (step.op == EpilogueOp::kRelu6) {
-      TRACEFN_UNROLLED_FOR(r, kRows)
-      TRACEFN_UNROLLED_FOR(v, kVectors) sums_[r][v] = Relu6(d, sums_[r][v]);
+      Activate<Operation::kRelu6>();
     } else if (step.op == EpilogueOp::kMul && step.strides == MatrixStrides{}) {
       const Vector scale = hn::Set(d, *(*output.operands)[index]);
       TRACEFN_UNROLLED_FOR(r, kRows) TRACEFN_UNROLLED_FOR(v, kVectors) sums_[r][v] *= scale;
