@@ -11,6 +11,9 @@ target_link_libraries(tracefn_test_support PUBLIC tracefn_internal GTest::gmock 
 
 # One program for each folder of tests: those in ops/array make ops_array_test.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cc)
+if(NOT TRACEFN_BUILD_TOOLS)
+  list(FILTER test_sources EXCLUDE REGEX "^tools/")
+endif()
 foreach(source ${test_sources})
   cmake_path(GET source PARENT_PATH folder)
   string(REPLACE "/" "_" target ${folder}_test)
@@ -24,3 +27,10 @@ foreach(source ${test_sources})
   endif()
   target_sources(${target} PRIVATE ${source})
 endforeach()
+
+# These tests run the command itself.
+if(TRACEFN_BUILD_TOOLS)
+  add_dependencies(tools_command_test tracefn_command)
+  target_compile_definitions(tools_command_test PRIVATE
+    TRACEFN_COMMAND="$<TARGET_FILE:tracefn_command>")
+endif()

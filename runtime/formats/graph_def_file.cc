@@ -39,6 +39,14 @@ class FirstError : public protobuf::io::ErrorCollector {
 };
 
 absl::Status ParseText(std::string_view text, proto::GraphDef& graph_def) {
+  if (text.ends_with('\x1a')) text.remove_suffix(1);  // the end mark of some Windows tools
+  // With lone carriage returns for line ends, a comment would swallow the rest of the file.
+  std::string with_newlines;
+  if (const size_t end = text.find('\r'); end < text.size() - 1 && text[end + 1] != '\n') {
+    with_newlines = text;
+    std::ranges::replace(with_newlines, '\r', '\n');
+    text = with_newlines;
+  }
   FirstError error;
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);

@@ -22,7 +22,7 @@ void EraseIf(google::protobuf::RepeatedPtrField<Message>& messages, const auto& 
 // Edits the message itself, which unlike a source graph has every field of the file.
 absl::Status KeepNeeded(const std::vector<std::string>& outputs, proto::GraphDef& graph_def) {
   ASSIGN_OR_RETURN(SourceGraph source, ToSourceGraph(graph_def));
-  ASSIGN_OR_RETURN(source, Subgraph(std::move(source), outputs, AllOps()));
+  ASSIGN_OR_RETURN(source, Subgraph(std::move(source), outputs));
   std::set<std::string_view> nodes;
   for (const SourceNode& node : source.nodes) nodes.insert(node.name);
   EraseIf(*graph_def.mutable_node(),
@@ -46,7 +46,7 @@ absl::StatusOr<std::string> Render(const Options& options) {
   if (options.format == "summary") {
     ASSIGN_OR_RETURN(SourceGraph source, OpenModel(options.model));
     if (!outputs.empty()) {
-      ASSIGN_OR_RETURN(source, Subgraph(std::move(source), outputs, AllOps()));
+      ASSIGN_OR_RETURN(source, Subgraph(std::move(source), outputs));
     }
     if (options.optimized) return OptimizedSummary(source, outputs, AllOps());
     return Summary(source, outputs, AllOps());

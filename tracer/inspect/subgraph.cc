@@ -1,8 +1,6 @@
 #include "tracefn/tracer/inspect/subgraph.h"
 
-#include <unordered_map>
-
-#include "tracefn/runtime/graph/import.h"
+#include "tracefn/runtime/graph/names.h"
 
 namespace tracefn::internal {
 namespace {
@@ -35,34 +33,25 @@ FunctionLibrary CalledFunctions(std::span<const SourceNode> nodes, const Functio
   return called;
 }
 
-// The node of "node", "node:1" or "^node".
-std::string_view NodeOfTensor(std::string_view tensor) {
-  if (tensor.starts_with('^')) tensor.remove_prefix(1);
-  return tensor.substr(0, tensor.find(':'));
-}
-
 }  // namespace
 
-absl::StatusOr<SourceGraph> Subgraph(SourceGraph source, std::span<const std::string> outputs,
-                                     const Registry& registry) {
-  std::unordered_map<std::string_view, size_t> positions;
-  for (size_t i = 0; i < source.nodes.size(); ++i) positions.emplace(source.nodes[i].name, i);
-  std::vector<std::string_view> pending;
+absl::StatusOr<SourceGraph> Subgraph(SourceGraph source, std::span<const std::string> outputs) {
+  ASSIGN_OR_RETURN(const NodeIndex index, NodeIndex::Build(source.nodes));
+  const auto producer = [&](std::string_view tensor) {
+    return index.Find(ParseTensorName(tensor).node);
+  };
+  std::vector<const SourceNode*> pending;
   for (const std::string& output : outputs) {
-    // DescribeFeed's error lists the real names.
-    if (!positions.contains(output)) {
-      RETURN_IF_ERROR(DescribeFeed(source, output, registry).status());
-    }
-    pending.push_back(output);
+    pending.push_back(producer(output));
+    if (pending.back() == nullptr) return NoSuchNode(source, output, NameRole::kFetch);
   }
   std::vector<bool> needed(source.nodes.size());
   while (!pending.empty()) {
-    const auto found = positions.find(NodeOfTensor(pending.back()));
+    const SourceNode* node = pending.back();
     pending.pop_back();
-    if (found == positions.end() || needed[found->second]) continue;
-    needed[found->second] = true;
-    const std::vector<std::string>& inputs = source.nodes[found->second].inputs;
-    pending.insert(pending.end(), inputs.begin(), inputs.end());
+    if (node == nullptr || needed[node - source.nodes.data()]) continue;
+    needed[node - source.nodes.data()] = true;
+    for (const std::string& input : node->inputs) pending.push_back(producer(input));
   }
 
   SourceGraph kept;

@@ -5,6 +5,7 @@
 
 #include "tracefn/runtime/formats/encoded_attr.h"
 #include "tracefn/runtime/graph/import.h"
+#include "tracefn/runtime/graph/names.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/runtime/passes/optimize.h"
 
@@ -151,8 +152,7 @@ void CountNodes(std::span<const SourceNode> nodes, const SourceGraph& source,
                 const Registry& registry, Facts& facts) {
   for (const SourceNode& node : nodes) {
     ++facts.ops[node.op];
-    if (node.definition == nullptr && registry.Find(node.op) == nullptr &&
-        !source.library.contains(node.op)) {
+    if (DefinitionOf(node, registry) == nullptr && !source.library.contains(node.op)) {
       ++facts.unsupported[node.op];
     }
     if (node.op != kConst.name) continue;

@@ -1,0 +1,199 @@
+// Runs the built command, each test in a folder of its own.
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "tracefn/runtime/formats/file.h"
+#include "tracefn/runtime/formats/npy.h"
+#include "tracefn/tests/support/arrays.h"
+
+namespace tracefn::internal {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
+
+class Command : public testing::Test {
+ protected:
+  struct Result {
+    int status;
+    std::string out;
+    std::string err;
+  };
+
+  void SetUp() override {
+    std::string pattern = testing::TempDir() + "tracefn-XXXXXX";
+    ASSERT_NE(mkdtemp(pattern.data()), nullptr);
+    root_ = pattern;
+    fs::copy("fixtures/graph_def_v1", Path(""));
+  }
+  void TearDown() override { fs::remove_all(root_); }
+
+  fs::path Path(const std::string& name) const { return root_ / "work" / name; }
+  void Write(const std::string& name, const std::string& content) const {
+    std::ofstream(Path(name), std::ios::binary) << content;
+  }
+  std::string Read(const std::string& name) const { return ReadFile(Path(name)).value_or("none"); }
+  Array ReadArray(const std::string& name) const { return ParseNpy(Read(name)).value_or(Array()); }
+  ptrdiff_t CountFiles() const { return std::distance(fs::directory_iterator(Path("")), {}); }
+
+  Result Tracefn(const std::string& arguments) const { return Shell("tracefn " + arguments); }
+  Result Shell(const std::string& line) const {
+    const std::string script =
+        fmt::format(R"(tracefn() {{ '{}' "$@"; }}; cd '{}' && ({}) >../out 2>../err)",
+                    TRACEFN_COMMAND, Path("").string(), line);
+    const int status = std::system(script.c_str());
+    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, Read("../out"), Read("../err")};
+  }
+
+  std::string Output(const std::string& arguments) const {
+    const Result result = Tracefn(arguments);
+    EXPECT_EQ(result.status, 0) << arguments << "\n" << result.err;
+    return result.out;
+  }
+
+  void ExpectError(const std::string& arguments, const std::string& pattern) const {
+    const Result result = Tracefn(arguments);
+    EXPECT_EQ(result.status, 1) << arguments;
+    EXPECT_THAT(result.err, ContainsRegex("^" + pattern)) << arguments;
+  }
+
+ private:
+  fs::path root_;
+};
+
+TEST_F(Command, RunPrintsWhatNothingConsumes) {
+  for (std::string options : {"", "--eager", "--exact --threads 2 --timeout 200"}) {
+    EXPECT_EQ(Output("run -i 'x=[[1,2]]' dense.pb " + options),
+              "total: tf.Tensor([18.], shape=(1,), dtype=float32)\n"
+              "labels: tf.Tensor([b'no' b'yes'], shape=(2,), dtype=string)\n");
+  }
+}
+
+TEST_F(Command, RunReadsConvertsAndWritesArrays) {
+  Write("lr=0.1 é.npy", *NpyBytes(Parse("int64 [[1 2] [3 4]]")));
+  EXPECT_EQ(Output("run dense.pbtxt --input 'x:0=lr=0.1 é.npy' -o y=y.npy --output labels=l"), "");
+  EXPECT_TRUE(Matches(ReadArray("y.npy"), Parse("float32 [[7.5 10.5] [15.5 22.5]]")));
+  EXPECT_TRUE(Matches(ReadArray("l"), Parse("string [no yes]")));
+}
+
+TEST_F(Command, AnInnerTensorCanBeFed) {
+  EXPECT_EQ(Output("run dense.pb -i 'product=[1 2]' -o y"),
+            "y: tf.Tensor([1.5 2.5], shape=(2,), dtype=float32)\n");
+  EXPECT_EQ(Output("run dense.pb -i 'labels=a bare, word' -o labels"),
+            "labels: tf.Tensor(b'a bare, word', shape=(), dtype=string)\n");
+}
+
+TEST_F(Command, MistakesAreNamed) {
+  Write("table.csv", "a,b\n");
+  Write("big.npy", *NpyBytes(Parse("float64 [[1 1e300]]")));
+  Write("bad.pbtxt", "node {\n  name: 3\n}");
+  fs::create_directory(Path("saved"));
+  Write("saved/saved_model.pb", "");
+  ExpectError("run absent.pb", "NotFoundError: .*absent.pb");
+  ExpectError("run bad.pbtxt", "InvalidArgumentError: bad.pbtxt: .*line 2");
+  ExpectError("run saved", "UnimplementedError: .*SavedModel");
+  ExpectError("run .", "NotFoundError: .*no saved_model.pb");
+  ExpectError("run dense.pb", "InvalidArgumentError: .*missing: x");
+  ExpectError("run dense.pb -i z=1", "[A-Za-z]+Error: .*'z'.*x");
+  ExpectError("run dense.pb -o ttoal", "[A-Za-z]+Error: .*ttoal.*total");
+  ExpectError("run dense.pb -i 'x=[[1,2,3]]'", R"(InvalidArgumentError: .*\[\?,2\].*\[1,3\])");
+  ExpectError("run dense.pb -i x=absent.npy", "NotFoundError: input 'x': .*absent.npy");
+  ExpectError("run dense.pb -i x=absent", "InvalidArgumentError: input 'x': .*no file");
+  ExpectError("run dense.pb -i x=table.csv", "InvalidArgumentError: input 'x': table.csv: .*npy");
+  ExpectError("run dense.pb -i x=big.npy", R"(InvalidArgumentError: input 'x': .*1e\+300)");
+}
+
+TEST_F(Command, AFailureLeavesFilesAsTheyWere) {
+  Write("y.npy", "earlier");
+  const ptrdiff_t files = CountFiles();
+  const std::string run = "run dense.pb -o y=y.npy -o total=new.npy ";
+  ExpectError(run + "-i 'x=[1]'", "InvalidArgumentError");
+  ExpectError(run + "-i 'x=[[1,2]]' -o labels=absent/l.npy", "NotFoundError: .*absent/l.npy");
+  ExpectError(run + "-i 'x=[[1,2]]' -o labels=.", "[A-Za-z]+Error: cannot write");
+  ExpectError(run + "-i 'x=[[1,2]]' -o labels >&-", "[A-Za-z]+Error: .*standard output");
+  EXPECT_EQ(Read("y.npy"), "earlier");
+  EXPECT_EQ(CountFiles(), files);
+}
+
+TEST_F(Command, AnOutputKeepsItsLinkAndPermissions) {
+  Write("real.npy", "earlier");
+  fs::permissions(Path("real.npy"), fs::perms::owner_all);
+  fs::create_symlink("real.npy", Path("link.npy"));
+  Output("run dense.pb -o b=link.npy");
+  EXPECT_TRUE(Matches(ReadArray("real.npy"), Parse("float32 [0.5 0.5]")));
+  EXPECT_EQ(fs::status(Path("real.npy")).permissions(), fs::perms::owner_all);
+}
+
+TEST_F(Command, ReadsAndWritesPipes) {
+  EXPECT_EQ(Shell("cat dense.pb | tracefn run /dev/stdin -o b=/dev/stdout | cat >b.npy").err, "");
+  EXPECT_TRUE(Matches(ReadArray("b.npy"), Parse("float32 [0.5 0.5]")));
+}
+
+TEST_F(Command, TheTimeoutCoversLoading) {
+  ASSERT_EQ(mkfifo(Path("never").c_str(), 0600), 0);  // opening it blocks
+  ExpectError("run never --timeout 0.01 -o y=y.npy", "DeadlineExceededError: .*0.01 s");
+  ExpectError("bench never --timeout 0.01", "DeadlineExceededError");
+  EXPECT_EQ(Read("y.npy"), "none");
+}
+
+TEST_F(Command, WrongUsageIsStatus2) {
+  for (const char* arguments :
+       {"", "frob", "run", "run dense.pb extra", "run dense.pb --frob", "run dense.pb -i x",
+        "run dense.pb -o y=", "run dense.pb -o y=a -o b=./a", "run dense.pb --threads 0",
+        "run dense.pb --threads 1.5", "run dense.pb --timeout nan", "bench dense.pb --eager",
+        "bench dense.pb --seconds -1", "dump dense.pb --format gif",
+        "dump dense.pb --format pb --optimized"}) {
+    const Result result = Tracefn(arguments);
+    EXPECT_EQ(result.status, 2) << arguments;
+    EXPECT_NE(result.err, "") << arguments;
+  }
+  EXPECT_THAT(Output("run --help"), HasSubstr("--eager"));
+  EXPECT_THAT(Output("--version"), StartsWith("tracefn "));
+}
+
+TEST_F(Command, BenchReportsItsCallsAndGivesTheResults) {
+  const std::string bench = "bench dense.pb -i 'x=[[1,2]]' --seconds 0.01 ";
+  EXPECT_THAT(Output(bench + "--json -o total=t.npy -o labels=l.npy"),
+              testing::MatchesRegex(R"(\{"median_us": [0-9.]+, "p99_us": [0-9.]+, )"
+                                    R"("calls": [1-9][0-9]*, "load_ms": [0-9.]+\}.)"));
+  EXPECT_TRUE(Matches(ReadArray("t.npy"), Parse("float32 [18]")));
+  EXPECT_TRUE(Matches(ReadArray("l.npy"), Parse("string [no yes]")));
+  EXPECT_THAT(Output(bench), StartsWith("median"));
+}
+
+TEST_F(Command, DumpConvertsBothWays) {
+  EXPECT_EQ(Output("dump dense.pb --format pbtxt --to text"), "");
+  EXPECT_THAT(Read("text"), StartsWith("node {\n  name: \"x\"\n"));
+  EXPECT_EQ(Output("dump text --format pb"), Read("dense.pb"));
+}
+
+TEST_F(Command, DumpKeepsWhatAnOutputNeeds) {
+  const std::string text = Output("dump dense.pb --format pbtxt -o product");
+  EXPECT_THAT(text, HasSubstr("/device:CPU:0"));
+  EXPECT_THAT(text, Not(HasSubstr("AddV2")));
+  EXPECT_THAT(text, Not(HasSubstr("sum_rows")));
+  Output("dump dense.pb --format pb -o total --to total.pb");
+  EXPECT_EQ(Output("run total.pb -i 'x=[[1,2]]'"),
+            "total: tf.Tensor([18.], shape=(1,), dtype=float32)\n");
+}
+
+TEST_F(Command, DumpSummarizes) {
+  EXPECT_THAT(Output("dump dense.pb"), HasSubstr("PartitionedCall 1"));
+  EXPECT_THAT(Output("dump dense.pb --optimized"), Not(HasSubstr("PartitionedCall")));
+  EXPECT_THAT(Output("dump dense.pb -o y"), HasSubstr("Outputs:\n  y  float32 [?,2]\nNodes: 5\n"));
+}
+
+TEST_F(Command, OpsListsOneALine) {
+  EXPECT_THAT(Output("ops"), HasSubstr("\nIdentity (input: T) -> (output: T) {T: any}\n"));
+}
+
+}  // namespace
+}  // namespace tracefn::internal
