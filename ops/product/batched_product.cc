@@ -114,8 +114,8 @@ class Batch {
 };
 
 // Packs each distinct matrix of B, and makes `axes` step through the packed ones.
-std::shared_ptr<const float> PackBatch(const Array& b, const PackedLayout& layout,
-                                       BatchAxes& axes) {
+std::shared_ptr<const PackedWeights> PackBatch(const Array& b, const PackedLayout& layout,
+                                               BatchAxes& axes) {
   std::vector<int64_t> offsets = {0};
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
     if (axis->strides.b == 0) continue;
@@ -131,7 +131,7 @@ std::shared_ptr<const float> PackBatch(const Array& b, const PackedLayout& layou
 // Finds a float32 product's arrays among a kernel's.
 class FloatBinding {
  public:
-  FloatBinding(const Epilogue& epilogue, std::shared_ptr<const float> packed_b)
+  FloatBinding(const Epilogue& epilogue, std::shared_ptr<const PackedWeights> packed_b)
       : packed_b_(std::move(packed_b)) {
     for (int8_t i = 0; i < epilogue.size; ++i) {
       if (TakesOperand(epilogue.steps[i].op)) steps_[num_operands_++] = i;
@@ -140,8 +140,9 @@ class FloatBinding {
 
   GemmOperands Bind(const RunArgs& args, const ProductOffsets& offsets = {}) const {
     GemmOperands operands = {args.in<float>(0) + offsets.a,
-                             (packed_b_ ? packed_b_.get() : args.in<float>(1)) + offsets.b,
+                             (packed_b_ ? packed_b_->elements : args.in<float>(1)) + offsets.b,
                              args.out<float>() + offsets.c};
+    operands.b_is_finite = packed_b_ && packed_b_->all_finite;
     for (int i = 0; i < num_operands_; ++i) {
       operands.epilogue[steps_[i]] = args.in<float>(2 + i) + offsets.epilogue[steps_[i]];
     }
@@ -149,7 +150,7 @@ class FloatBinding {
   }
 
  private:
-  std::shared_ptr<const float> packed_b_;
+  std::shared_ptr<const PackedWeights> packed_b_;
   std::array<int8_t, kMaxEpilogueSteps> steps_ = {};  // the step of each operand
   int num_operands_ = 0;
 };

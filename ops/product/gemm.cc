@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tracefn/ops/simd/transpose.h"
+#include "tracefn/ops/array/strided_copy.h"
 #include "tracefn/runtime/core/array_util.h"
 
 namespace tracefn::internal {
@@ -14,10 +14,12 @@ constexpr int64_t kLineSize = kAlignment / sizeof(float);
 constexpr int64_t kFitsFirstCache = 8 << 10;
 // Half of the smallest second-level cache in use, since the next block arrives beside it.
 constexpr int64_t kBlockSize = 64 << 10;
+// Smaller weights stay in the second-level cache, where skipping rows gains less than it costs.
+constexpr int64_t kLeastSizeToSkipZeros = 128 << 10;
 
 // Deep blocks spare passes over C. Those that are packed in each run are wide instead, so that
 // packing reads long runs of B.
-constexpr int64_t kDepthPackedAhead = 1024;
+constexpr int64_t kDepthPackedAhead = kGemmMaxPackedDepth;
 constexpr int64_t kDepthPackedByBlock = 256;
 // A large B that is read in place is swept a few rows at a time: prefetchers follow that many.
 constexpr int64_t kDepthInPlace = 16;
@@ -192,13 +194,9 @@ void Gemm::RunTasks(GemmOperands operands, std::byte* scratch, Parallel parallel
 }
 
 void Gemm::CopyA(const float* a, float* copy, Parallel parallel) const {
-  constexpr int64_t kRowsPerTask = 64;
-  const int64_t stride = kernels_->PaddedColumns(p_.depth);
-  parallel.For(DivideUp(p_.rows, kRowsPerTask), [&](int64_t task, int /*worker*/) {
-    const int64_t row = task * kRowsPerTask;
-    ActiveTranspose32()(a + row, p_.a.column, copy + row * stride, stride,
-                        std::min(kRowsPerTask, p_.rows - row), p_.depth);
-  });
+  const CopyAxis axes[] = {{p_.rows, p_.a.row, kernels_->PaddedColumns(p_.depth)},
+                           {p_.depth, p_.a.column, 1}};
+  StridedCopy(DType::kFloat32, axes).Run(a, copy, parallel);
 }
 
 void Gemm::RunDots(const GemmOperands& operands, Range columns) const {
@@ -220,6 +218,8 @@ void Gemm::RunTiles(const GemmOperands& operands, Range rows, Range columns, flo
   };
   const MatrixStrides a_strides =
       a_copy_size_ > 0 ? MatrixStrides{kernels_->PaddedColumns(p_.depth), 1} : p_.a;
+  const bool skip_zeros = operands.b_is_finite && takes_packed_b() && p_.rows == 1 &&
+                          a_strides.column == 1 && p_.depth * p_.columns >= kLeastSizeToSkipZeros;
 
   Range depth = depth_from(0);
   for (Range part = columns_from(columns.begin); part.size > 0;) {
@@ -231,7 +231,8 @@ void Gemm::RunTiles(const GemmOperands& operands, Range rows, Range columns, flo
                        .a_strides = a_strides,
                        .b = PanelsOf(operands.b, depth, part, scratch),
                        .output = OutputOf(operands, rows, part),
-                       .accumulate = depth.begin > 0};
+                       .accumulate = depth.begin > 0,
+                       .skip_zeros = skip_zeros};
     if (!completes) block.output.epilogue = &kNoEpilogue;
     if (takes_packed_b() && next_part.size > 0 && rows.size > kGemmTileRows) {
       block.upcoming = PackedBlock(operands.b, next_depth, next_part.begin);

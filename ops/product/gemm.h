@@ -27,6 +27,7 @@ struct GemmOperands {
   const float* b = nullptr;
   float* c = nullptr;
   EpilogueOperands epilogue = {};
+  bool b_is_finite = false;  // if that is known, a zero in A may spare reading a row of B
 };
 
 // How a constant B is packed. It does not depend on A.

@@ -10,12 +10,12 @@
 namespace tracefn::internal {
 namespace {
 
-class PackedWeights;
+class SharedCopy;
 
 struct Entry {
   PackedLayout layout;
   std::vector<int64_t> offsets;
-  std::weak_ptr<PackedWeights> packed;
+  std::weak_ptr<SharedCopy> packed;
 };
 
 // By the address of the weights, which cannot be reused while a packed copy holds them.
@@ -31,11 +31,11 @@ Cache& TheCache() {
   return *cache;
 }
 
-class PackedWeights {
+class SharedCopy {
  public:
-  explicit PackedWeights(Array source) : source_(std::move(source)) {}
+  explicit SharedCopy(Array source) : source_(std::move(source)) {}
 
-  ~PackedWeights() {
+  ~SharedCopy() {
     if (!entry_) return;
     const std::lock_guard lock(TheCache().mutex);
     TheCache().entries.erase(*entry_);
@@ -44,28 +44,32 @@ class PackedWeights {
   void set_entry(Entries::iterator entry) { entry_ = entry; }
 
   // The first caller packs, and only those who want the same weights wait for it.
-  const float* Elements() {
+  const PackedWeights* Get() {
     const std::lock_guard lock(mutex_);
-    if (!packed_) {
-      const Entry& entry = (*entry_)->second;
-      packed_ = Array(DType::kFloat32, {std::ssize(entry.offsets), entry.layout.size()});
-      float* to = packed_.mutable_elements<float>().data();
-      for (const int64_t offset : entry.offsets) {
-        entry.layout.Pack(source_.elements<float>().data() + offset, to);
-        to += entry.layout.size();
-      }
-    }
-    return packed_.elements<float>().data();
+    if (!memory_) Pack((*entry_)->second);
+    return &packed_;
   }
 
  private:
+  void Pack(const Entry& entry) {
+    memory_ = Array(DType::kFloat32, {std::ssize(entry.offsets), entry.layout.size()});
+    const std::span<float> elements = memory_.mutable_elements<float>();
+    float* to = elements.data();
+    for (const int64_t offset : entry.offsets) {
+      entry.layout.Pack(source_.elements<float>().data() + offset, to);
+      to += entry.layout.size();
+    }
+    packed_ = {elements.data(), entry.layout.kernels->all_finite(elements.data(), memory_.size())};
+  }
+
   Array source_;
   std::optional<Entries::iterator> entry_;
   std::mutex mutex_;
-  Array packed_;
+  Array memory_;
+  PackedWeights packed_;
 };
 
-std::shared_ptr<PackedWeights> FindOrAdd(const Array& weights, Entry wanted) {
+std::shared_ptr<SharedCopy> FindOrAdd(const Array& weights, Entry wanted) {
   Cache& cache = TheCache();
   const std::lock_guard lock(cache.mutex);
   for (auto [it, end] = cache.entries.equal_range(weights.data()); it != end; ++it) {
@@ -73,7 +77,7 @@ std::shared_ptr<PackedWeights> FindOrAdd(const Array& weights, Entry wanted) {
     if (entry.layout != wanted.layout || entry.offsets != wanted.offsets) continue;
     if (auto packed = entry.packed.lock()) return packed;
   }
-  auto packed = std::make_shared<PackedWeights>(weights);
+  auto packed = std::make_shared<SharedCopy>(weights);
   wanted.packed = packed;
   packed->set_entry(cache.entries.emplace(weights.data(), std::move(wanted)));
   return packed;
@@ -81,10 +85,11 @@ std::shared_ptr<PackedWeights> FindOrAdd(const Array& weights, Entry wanted) {
 
 }  // namespace
 
-std::shared_ptr<const float> SharePackedWeights(const Array& weights, const PackedLayout& layout,
-                                                std::vector<int64_t> offsets) {
+std::shared_ptr<const PackedWeights> SharePackedWeights(const Array& weights,
+                                                        const PackedLayout& layout,
+                                                        std::vector<int64_t> offsets) {
   const auto packed = FindOrAdd(weights, {layout, std::move(offsets), {}});
-  return {packed, packed->Elements()};
+  return {packed, packed->Get()};
 }
 
 }  // namespace tracefn::internal

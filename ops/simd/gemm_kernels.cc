@@ -34,12 +34,58 @@ void MultiplyTiles(const GemmBlock& block, const TileRun& run, Prefetcher& prefe
   TRACEFN_UNROLLED_FOR(r, kRows) rows[r] = block.a + (run.i + r) * block.a_strides.row;
   for (int64_t n = 0; n < run.count; ++n) {
     Tile<kRows, kVectors> tile;
-    tile.Accumulate(block.depth, rows, block.a_strides.column,
-                    run.b + n * kPanels * block.b.panel_stride, run.b_row_stride,
-                    block.b.panel_stride, prefetcher);
+    tile.AddTerms(block.depth, rows, block.a_strides.column,
+                  run.b + n * kPanels * block.b.panel_stride, run.b_row_stride,
+                  block.b.panel_stride, prefetcher);
     prefetcher.next += block.depth * prefetcher.step;
     tile.Store(block.output, run.i, run.j + n * kVectors * kLanes, run.last_lanes,
                block.accumulate);
+  }
+}
+
+// It takes eight independent sums to keep the multipliers busy, so few rows take several panels.
+template <int kRows>
+constexpr int kWidestPanels = (8 + kRows * kPanelVectors - 1) / (kRows * kPanelVectors);
+
+// Writes the indices of the elements that are not zero, and up to a vector of others behind them.
+size_t FindNonzeros(const float* elements, int64_t size, int32_t* indices) {
+  const Floats d;
+  const hn::RebindToSigned<Floats> di;
+  size_t found = 0;
+  for (int32_t k = 0; k < size; k += kLanes) {
+    const Vector x = LoadUpTo(d, elements + k, static_cast<size_t>(HWY_MIN(kLanes, size - k)));
+    const auto is_nonzero = hn::RebindMask(di, hn::Not(hn::Eq(x, hn::Zero(d))));
+    found += hn::CompressStore(hn::Iota(di, k), is_nonzero, di, indices + found);
+  }
+  return found;
+}
+
+// One row times a large B takes as long as B takes to arrive, and after a Relu half of B is not
+// needed.
+void MultiplyRowSkippingZeros(const GemmBlock& block, const TileRun& run, Prefetcher& /*unused*/) {
+  constexpr int kVectors = kWidestPanels<1> * kPanelVectors;
+  // Narrower panels make enough streams for the hardware's own prefetcher.
+  constexpr int kRowsAhead = HWY_TARGET == HWY_AVX3 ? 8 : 0;
+  int32_t terms[kGemmMaxPackedDepth + kLanes + kRowsAhead];
+  const size_t count = FindNonzeros(block.a, block.depth, terms);
+  std::fill_n(terms + count, kRowsAhead, 0);
+
+  const float* const rows[] = {block.a};
+  const int64_t panel_stride = block.b.panel_stride;
+  for (int64_t n = 0; n < run.count; ++n) {
+    const float* const b = run.b + n * kWidestPanels<1> * panel_stride;
+    Tile<1, kVectors> tile;
+    for (size_t term = 0; term < count; ++term) {
+      if constexpr (kRowsAhead > 0) {
+        const float* const ahead = b + int64_t{terms[term + kRowsAhead]} * kPanelColumns;
+        TRACEFN_UNROLLED_FOR(v, kVectors) {
+          __builtin_prefetch(ahead + tile.OffsetOfVector(v, panel_stride));
+        }
+      }
+      const int64_t k = terms[term];
+      tile.AddTerm(rows, k, b + k * kPanelColumns, panel_stride);
+    }
+    tile.Store(block.output, run.i, run.j + n * kVectors * kLanes, kLanes, block.accumulate);
   }
 }
 
@@ -52,13 +98,11 @@ struct TileFamily {
   int widest_panels;
 };
 
-// It takes eight independent sums to keep the multipliers busy, so few rows take several panels.
 template <int kRows, int... kVectors>
 constexpr TileFamily MakeFamily(std::integer_sequence<int, kVectors...>) {
-  constexpr int kPanels = (8 + kRows * kPanelVectors - 1) / (kRows * kPanelVectors);
   return {{MultiplyTiles<kRows, kVectors + 1>...},
-          MultiplyTiles<kRows, kPanels * kPanelVectors>,
-          kPanels};
+          MultiplyTiles<kRows, kWidestPanels<kRows> * kPanelVectors>,
+          kWidestPanels<kRows>};
 }
 
 template <int... kRows>
@@ -93,7 +137,8 @@ void Multiply(const GemmBlock& block) {
     const TileFamily& family = kFamilies[height - 1];
     const int64_t wide = family.widest_panels == 1 ? panels : panels / family.widest_panels;
     if (wide > 0) {
-      family.widest(block, {i, 0, wide, block.b.first, block.b.row_stride, kLanes}, prefetcher);
+      const TileFunction widest = block.skip_zeros ? MultiplyRowSkippingZeros : family.widest;
+      widest(block, {i, 0, wide, block.b.first, block.b.row_stride, kLanes}, prefetcher);
     }
     if (const int64_t done = wide * family.widest_panels; done < panels) {
       family.by_vectors[kPanelVectors - 1](
@@ -212,6 +257,14 @@ void Pack(const float* from, MatrixStrides strides, int64_t rows, int64_t column
   PackContiguousColumns(from, strides.column, rows, columns, to);
 }
 
+bool AllFinite(const float* packed, int64_t size) {
+  const Floats d;
+  for (int64_t i = 0; i < size; i += kLanes) {
+    if (!hn::AllTrue(d, hn::IsFinite(hn::LoadU(d, packed + i)))) return false;
+  }
+  return true;
+}
+
 }  // namespace
 }  // namespace gemm
 
@@ -223,7 +276,8 @@ const GemmKernels& GemmTable() {
                                          .multiply_small = gemm::MultiplySmall,
                                          .dots = gemm::Dots,
                                          .finish = gemm::Finish,
-                                         .pack = gemm::Pack};
+                                         .pack = gemm::Pack,
+                                         .all_finite = gemm::AllFinite};
   return kTable;
 }
 

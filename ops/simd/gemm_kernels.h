@@ -64,19 +64,23 @@ struct GemmPanels {
   int64_t tail_row_stride = 0;
 };
 
+inline constexpr int kGemmTileRows = 6;
+inline constexpr int kGemmMaxPackedDepth = 1024;
+
 struct GemmBlock {
-  int64_t depth = 0;
+  int64_t depth = 0;  // not 0
   const float* a = nullptr;
   MatrixStrides a_strides;
   GemmPanels b;
   GemmOutput output;
   bool accumulate = false;  // whether to add what the output holds, ahead of the epilogue
+  // Leave to skip the rows of B that meet a zero of A. For a single, contiguous row of A that is at
+  // most kGemmMaxPackedDepth long, and a B that is packed and finite.
+  bool skip_zeros = false;
   // Memory to bring into the cache meanwhile, such as the next block of B.
   const float* upcoming = nullptr;
   int64_t upcoming_size = 0;
 };
-
-inline constexpr int kGemmTileRows = 6;
 
 struct GemmKernels {
   int lanes;
@@ -100,6 +104,9 @@ struct GemmKernels {
   // Copies a matrix that has a stride of 1 into panels, one behind the other and then the tail.
   // That fills `rows * PaddedColumns(columns)` elements.
   void (*pack)(const float* from, MatrixStrides strides, int64_t rows, int64_t columns, float* to);
+
+  // For packed elements, which are a whole number of vectors.
+  bool (*all_finite)(const float* packed, int64_t size);
 
   int64_t PaddedColumns(int64_t columns) const { return (columns + lanes - 1) & -int64_t{lanes}; }
 

@@ -41,27 +41,35 @@ class Tile {
     TRACEFN_UNROLLED_FOR(r, kRows) TRACEFN_UNROLLED_FOR(v, kVectors) sums_[r][v] = hn::Zero(d);
   }
 
-  // Adds `depth` terms, at least one. Element k of a row of A is rows[r][k * a_step], where the
-  // step is positive. A tile that is wider than a panel reads several.
-  HWY_INLINE void Accumulate(int64_t depth, const float* const (&rows)[kRows], int64_t a_step,
-                             const float* b, int64_t b_step, int64_t panel_stride,
-                             Prefetcher prefetcher) {
+  // Where a vector lies in a row of B. A tile that is wider than a panel reads several.
+  static HWY_INLINE int64_t OffsetOfVector(int v, int64_t panel_stride) {
+    return v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes;
+  }
+
+  // Adds the element at `offset` in each row of A, times the row of B at `b`.
+  HWY_INLINE void AddTerm(const float* const (&rows)[kRows], int64_t offset, const float* b,
+                          int64_t panel_stride) {
+    Vector b_row[kVectors];
+    TRACEFN_UNROLLED_FOR(v, kVectors) b_row[v] = hn::LoadU(d, b + OffsetOfVector(v, panel_stride));
+    TRACEFN_UNROLLED_FOR(r, kRows) {
+      const Vector a = hn::Set(d, rows[r][offset]);
+      TRACEFN_UNROLLED_FOR(v, kVectors) sums_[r][v] = hn::MulAdd(a, b_row[v], sums_[r][v]);
+    }
+  }
+
+  // Adds `depth` terms. Neither that nor `a_step` may be 0.
+  HWY_INLINE void AddTerms(int64_t depth, const float* const (&rows)[kRows], int64_t a_step,
+                           const float* b, int64_t b_step, int64_t panel_stride,
+                           Prefetcher prefetcher) {
     const int64_t end = depth * a_step;
     int64_t offset = 0;
     do {
-      Vector b_row[kVectors];
-      TRACEFN_UNROLLED_FOR(v, kVectors) {
-        b_row[v] = hn::LoadU(d, b + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
-      }
-      b += b_step;
       if constexpr (kRows > 2) {
         __builtin_prefetch(prefetcher.next, /*write=*/0, /*to the second level=*/2);
         prefetcher.next += prefetcher.step;
       }
-      TRACEFN_UNROLLED_FOR(r, kRows) {
-        const Vector a = hn::Set(d, rows[r][offset]);
-        TRACEFN_UNROLLED_FOR(v, kVectors) sums_[r][v] = hn::MulAdd(a, b_row[v], sums_[r][v]);
-      }
+      AddTerm(rows, offset, b, panel_stride);
+      b += b_step;
       offset += a_step;
       // Hides the offset, or the compiler would derive more counters than there are registers.
       asm("" : "+r"(offset));

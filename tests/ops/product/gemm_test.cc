@@ -77,6 +77,7 @@ class Trial {
     const GuardedFloats c(p_.rows * p_.c_row_stride);
     GemmOperands operands = {a_.data(), (gemm.takes_packed_b() ? packed : b_).data(), c.data()};
     for (int step = 0; step < p_.epilogue.size; ++step) operands.epilogue[step] = OperandOf(step);
+    operands.b_is_finite = true;
     gemm.Run(operands, reinterpret_cast<std::byte*>(scratch.data()), Parallel(threads));
 
     std::vector<float> result;

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <complex>
 
 #include "tracefn/tests/ops/product/reference.h"
@@ -34,6 +35,25 @@ TEST(MatMul, Cases) {
       {"MatMul", {"float32 [1, 2]", b}, Fails("In[0]")},
       {"MatMul", {a, "float32 [[[1], [2]]]"}, Fails("In[1]")},
   });
+}
+
+TEST(MatMul, AZeroThatMeetsAnInfiniteWeightGivesNaNHoweverLargeTheWeights) {
+  std::minstd_rand random(1);
+  const Array x = SmallIntegers(kFloat32, {1, 1100}, random);
+  const Array weights = SmallIntegers(kFloat32, {1100, 203}, random);
+  const auto with = [](const Array& array, int64_t index, float value) {
+    Array changed = array.Clone();
+    changed.mutable_elements<float>()[index] = value;
+    return changed;
+  };
+  const auto expect_plan_agrees = [](const Array& a, const Array& b) {
+    GraphBuilder graph;
+    const std::string product = graph.Op("MatMul", {graph.Input(a), graph.Constant(b)});
+    ForEachSimdTarget([&] { EXPECT_TRUE(graph.PlanAgrees({product})); });
+  };
+  expect_plan_agrees(x, weights);
+  expect_plan_agrees(with(x, 1099, NAN), weights);
+  expect_plan_agrees(with(x, 1, 0), with(weights, 210, INFINITY));
 }
 
 TEST(BatchMatMul, Cases) {
