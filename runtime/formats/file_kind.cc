@@ -1,58 +1,22 @@
 #include "tracefn/runtime/formats/file_kind.h"
 
 #include <algorithm>
-#include <cstdint>
-#include <initializer_list>
-#include <optional>
+
+#include "tracefn/runtime/formats/wire.h"
 
 namespace tracefn::internal {
 namespace {
 
 constexpr size_t kProbeBytes = 4096;
 
-std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<uint8_t>(bytes.front());
-    bytes.remove_prefix(1);
-    value |= uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80) return value;
-  }
-  return std::nullopt;
-}
-
-// The first string or message with this field number in a serialized message, even if cut short.
-std::optional<std::string_view> FindField(std::string_view message, uint64_t number) {
-  constexpr uint64_t kVarint = 0;
-  constexpr uint64_t kDelimited = 2;
-  while (const std::optional<uint64_t> tag = TakeVarint(message)) {
-    const std::optional<uint64_t> length = TakeVarint(message);
-    if (*tag % 8 == kVarint) continue;
-    if (*tag % 8 != kDelimited || !length) break;
-    const std::string_view field = message.substr(0, *length);
-    if (*tag / 8 == number) return field;
-    message.remove_prefix(field.size());
-  }
-  return std::nullopt;
-}
-
-bool HasPath(std::string_view message, std::initializer_list<uint64_t> numbers) {
-  for (uint64_t number : numbers) {
-    const std::optional<std::string_view> field = FindField(message, number);
-    if (!field) return false;
-    message = *field;
-  }
-  return true;
-}
-
 FileKind RecognizeMessage(std::string_view content) {
-  if (content.starts_with('\x08')) {                             // a version number comes first
-    if (HasPath(content, {7, 1})) return FileKind::kOnnx;        // graph.node
-    if (HasPath(content, {2, 1})) return FileKind::kSavedModel;  // meta_graphs.meta_info_def
+  if (content.starts_with('\x08')) {                            // a version number comes first
+    if (HasFieldPath(content, {7, 1})) return FileKind::kOnnx;  // graph.node
+    if (HasFieldPath(content, {2, 1})) return FileKind::kSavedModel;  // meta_graphs.meta_info_def
   }
   // meta_graphs.graph_def.node.op, and graph_def.node.op. A GraphDef has neither path.
-  if (HasPath(content, {2, 2, 1, 2})) return FileKind::kSavedModel;
-  return HasPath(content, {2, 1, 2}) ? FileKind::kMetaGraph : FileKind::kOther;
+  if (HasFieldPath(content, {2, 2, 1, 2})) return FileKind::kSavedModel;
+  return HasFieldPath(content, {2, 1, 2}) ? FileKind::kMetaGraph : FileKind::kOther;
 }
 
 FileKind RecognizeText(std::string_view text) {

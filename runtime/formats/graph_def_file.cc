@@ -12,6 +12,7 @@
 #include "tracefn/runtime/formats/file_kind.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/runtime/formats/unicode.h"
+#include "tracefn/runtime/formats/wire.h"
 
 #define TRACEFN_PROTOBUF_USES_ABSEIL (GOOGLE_PROTOBUF_VERSION >= 4022000)
 
@@ -64,6 +65,10 @@ absl::Status ParseBinary(std::string_view bytes, proto::GraphDef& graph_def) {
   if (graph_def.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     return absl::OkStatus();
   }
+  if (NestsDeeperThan(bytes, kMaxNesting)) {
+    return InvalidArgument("the binary GraphDef nests messages past the limit of {} levels",
+                           kMaxNesting);
+  }
   const auto& nodes = graph_def.node();
   const auto last = std::find_if(nodes.rbegin(), nodes.rend(),
                                  [](const proto::NodeDef& node) { return !node.op().empty(); });
@@ -74,18 +79,16 @@ absl::Status ParseBinary(std::string_view bytes, proto::GraphDef& graph_def) {
                          last->name());
 }
 
-// Text has no control characters, and the tag of a binary node's `op` is one.
-size_t LengthOfText(std::string_view content) {
-  const auto is_control = [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); };
-  return std::ranges::find_if(content, is_control) - content.begin();
-}
+bool IsControl(unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); }
 
+// A binary node has a control character, the tag of its `op`, right after its name.
 absl::Status ParseEitherForm(std::string_view content, proto::GraphDef& graph_def) {
-  const std::string_view text = content.substr(0, LengthOfText(content));
-  if (text.size() == content.size()) return ParseText(content, graph_def);
-  const absl::Status status = ParseBinary(content, graph_def);
+  constexpr char kOpTag = '\x12';
+  if (std::ranges::none_of(content, IsControl)) return ParseText(content, graph_def);
+  absl::Status status = ParseBinary(content, graph_def);
   // Text with a stray control character is still text, and its error should name the line.
-  const bool starts_as_text = text.find("node {") != std::string_view::npos;
+  const std::string_view head = content.substr(0, std::min<size_t>(content.find(kOpTag), 4096));
+  const bool starts_as_text = head.find(" {") != std::string_view::npos;
   return !status.ok() && starts_as_text ? ParseText(content, graph_def) : status;
 }
 

@@ -139,12 +139,19 @@ void InferOutputs(const SourceGraph& source, const Endpoints& endpoints, const R
   const absl::StatusOr<Graph> whole = Import(source, endpoints, registry);
   if (whole.ok()) return DescribeResults(*whole, facts.outputs);
   if (facts.unsupported.empty()) facts.problem = MessageOf(whole.status());
-  if (facts.outputs.size() == 1) return;
   // One output that cannot be computed need not hide the shapes of the others.
   for (size_t i = 0; i < std::min(endpoints.fetches.size(), kMostRows); ++i) {
+    const std::string& fetch = endpoints.fetches[i];
     const absl::StatusOr<Graph> part =
-        Import(source, {.feeds = endpoints.feeds, .fetches = {endpoints.fetches[i]}}, registry);
-    if (part.ok()) DescribeResults(*part, std::span(facts.outputs).subspan(i));
+        facts.outputs.size() == 1
+            ? whole.status()
+            : Import(source, {.feeds = endpoints.feeds, .fetches = {fetch}}, registry);
+    if (part.ok()) {
+      DescribeResults(*part, std::span(facts.outputs).subspan(i));
+    } else if (const absl::StatusOr<Feed> declared = DescribeFeed(source, fetch, registry);
+               declared.ok()) {
+      facts.outputs[i].dtype = declared->dtype;
+    }
   }
 }
 

@@ -88,6 +88,7 @@ TEST(GraphDefFile, DamageIsLocated) {
       {"node {\n  name: \"open\n}", "line 2"},
       {"node {\n\n  attr { key: 'T' value { type: DT_FLAOT } } }", "DT_FLAOT"},
       {"node {\n}\n\x01", "line 3"},
+      {"\n\x1b[0m" + std::string(kText), "line 2"},
       {node + node.substr(0, 5), "truncated or damaged, in or after node 'first'"},
       {"\x01\x02\x03", "not a GraphDef"},
   };
@@ -101,6 +102,10 @@ TEST(GraphDefFile, DeepNestingIsRefused) {
     for (int i = 0; i < 100'000; ++i) text += level;
     EXPECT_TRUE(FailsWith(ParseStatus(text), "line 1")) << level;
   }
+  proto::GraphDef graph_def;
+  proto::FullTypeDef* type = graph_def.add_node()->mutable_experimental_type();
+  for (int i = 0; i < 200; ++i) type = type->add_args();
+  EXPECT_TRUE(FailsWith(ParseStatus(GraphDefBytes(graph_def)), "limit of 100 levels"));
 }
 
 TEST(GraphDefFile, OtherKindsOfFileAreNamed) {

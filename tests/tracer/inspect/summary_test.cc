@@ -49,6 +49,12 @@ TEST(Summary, AnUnsupportedOpHidesOnlyItsOwnOutput) {
   EXPECT_THAT(text, HasSubstr("Unsupported ops:\n  Acme 1\n"));
 }
 
+TEST(Summary, AnOutputBehindAnUnsupportedOpShowsItsDeclaredDType) {
+  const SourceGraph source = DenseWith(R"(node { name: 'z' op: 'Acme' }
+      node { name: 'out' op: 'Identity' input: 'z' attr { key: 'T' value { type: DT_INT64 } } })");
+  EXPECT_THAT(Summary(source, Names{"out"}, AllOps()), HasSubstr("  out  int64 <unknown>\n"));
+}
+
 TEST(Summary, SaysWhyABrokenGraphCannotRun) {
   EXPECT_THAT(Summary(DenseWith("node { name: 'z' op: 'Identity' input: 'gone' }"), {}, AllOps()),
               testing::ContainsRegex("Cannot run: .*gone"));
