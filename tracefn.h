@@ -22,12 +22,19 @@
 #undef Success
 #undef True
 
+#include "tracefn/tracer/concrete_function.h"
 #include "tracefn/tracer/config.h"
 #include "tracefn/tracer/dtypes.h"
 #include "tracefn/tracer/errors.h"
+#include "tracefn/tracer/function.h"
+#include "tracefn/tracer/graph.h"
 #include "tracefn/tracer/index.h"
 #include "tracefn/tracer/literal.h"
 #include "tracefn/tracer/operand.h"
+#include "tracefn/tracer/outputs.h"
+#include "tracefn/tracer/raw_op.h"
+#include "tracefn/tracer/runner.h"
+#include "tracefn/tracer/structure.h"
 #include "tracefn/tracer/tensor.h"
 #include "tracefn/tracer/tensor_shape.h"
 

@@ -27,9 +27,9 @@ struct CapturedInput {
 
 // What a finished trace leaves.
 struct Recording {
-  SourceGraph graph;
-  std::vector<CapturedInput> captures;
-  std::vector<std::string> effects;  // the nodes that run in every call, in program order
+  SourceGraph graph = {};
+  std::vector<CapturedInput> captures = {};
+  std::vector<std::string> effects = {};  // the nodes that run in every call, in program order
   bool is_stateful = false;
 };
 

@@ -1,0 +1,190 @@
+#include "tracefn/tracer/concrete_function.h"
+
+#include <algorithm>
+
+#include "tracefn/tracer/internal/concrete.h"
+#include "tracefn/tracer/internal/key_text.h"
+#include "tracefn/tracer/internal/literals.h"
+#include "tracefn/tracer/internal/names.h"
+
+namespace tracefn {
+namespace internal {
+namespace {
+
+// Gathers the tensors of one call, input by input.
+class Binder {
+ public:
+  explicit Binder(const Concrete& concrete)
+      : concrete_(concrete), inputs_(concrete.inputs().size()) {}
+
+  void Bind(size_t input, const Operand& operand) {
+    if (operand.location().file != nullptr) location_ = operand.location();
+    if (inputs_[input].has_value()) Fail(fmt::format("got input '{}' twice", InputName(input)));
+    inputs_[input] = operand.tensor() != nullptr
+                         ? *operand.tensor()
+                         : TensorAccess::Make(ToArray(*operand.literal(),
+                                                      concrete_.inputs()[input].dtype, location_));
+    concrete_.CheckInput(input, inputs_[input], location_);
+  }
+
+  void Bind(std::string_view name, const Operand& operand) {
+    const std::vector<std::string>& names = concrete_.input_names();
+    const auto found = std::ranges::find(names, name);
+    if (found == names.end()) {
+      location_ = operand.location();
+      Fail(fmt::format("has no input '{}'; its inputs are {}", name, ListNames(names)));
+    }
+    Bind(found - names.begin(), operand);
+  }
+
+  void BindInOrder(std::span<const AnyArgument> arguments) {
+    const std::vector<KeyParts> parameters = SplitValues(concrete_.arguments().parts());
+    const bool has_bound = arguments.size() == parameters.size();
+    if (!has_bound && std::ssize(arguments) != std::ranges::count_if(parameters, HasTensors)) {
+      FailOnCount(arguments.size());
+    }
+    auto argument = arguments.begin();
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      if (has_bound || HasTensors(parameters[i])) BindParameter(i, parameters[i], *argument++);
+    }
+  }
+
+  Outputs Call() {
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (!inputs_[i].has_value()) Fail(fmt::format("is missing its input '{}'", InputName(i)));
+    }
+    Tensors results = concrete_.Call(inputs_, location_);
+    return MakeOutputs({std::move_iterator(results.begin()), std::move_iterator(results.end())},
+                       concrete_.shared_output_names());
+  }
+
+  [[noreturn]] void FailOnCount(size_t given) const {
+    Fail(fmt::format("takes {} tensors ({}), but got {} arguments", inputs_.size(),
+                     ListNames(concrete_.input_names()), given));
+  }
+
+ private:
+  void BindParameter(size_t position, KeyParts traced, const AnyArgument& argument) {
+    if (traced[0].token.is_tensor() && argument.as_operand != nullptr) {
+      return Bind(next_input_++, argument.as_operand(argument.value));
+    }
+    KeyTokens tokens;
+    if (argument.flatten != nullptr) argument.flatten(argument.value, tokens);
+    const TraceKey given(tokens.span());
+    const KeyParts bare = given.parts();
+    // An optional parameter also takes its value by itself, and std::nullopt.
+    if (traced[0].token.kind() == TokenKind::kOptional && !bare.empty() &&
+        bare[0].token.kind() != TokenKind::kOptional) {
+      if (traced.size() > 1) return BindParameter(position, traced.subspan(1), argument);
+      if (bare[0].token.kind() == TokenKind::kNothing) return;
+    }
+    if (!std::ranges::equal(traced, bare, Alike)) {
+      Fail(fmt::format("was traced with {} = {}, but was called with {}",
+                       concrete_.parameters()[position], KeyText(traced),
+                       bare.empty() ? "a tensor" : KeyText(bare)));
+    }
+    for (const KeyToken& token : tokens.span()) {
+      if (token.kind() == TokenKind::kSpec) Fail("needs tensors, but was called with a TensorSpec");
+      if (token.is_tensor()) Bind(next_input_++, Operand(TensorOf(token), {}));
+    }
+  }
+
+  // Here no declared type converts the arguments, so an int must do for a long.
+  static bool Alike(const KeyPart& a, const KeyPart& b) {
+    if (a.token.kind() != b.token.kind()) return false;
+    if (a.token.type == b.token.type) return SameValue(a.token, b.token);
+    if (a.token.kind() == TokenKind::kNumber) return KeyText({&a, 1}) == KeyText({&b, 1});
+    return a.token.kind() != TokenKind::kObject && a.token.children() == b.token.children();
+  }
+
+  const std::string& InputName(size_t input) const { return concrete_.input_names()[input]; }
+
+  [[noreturn]] void Fail(std::string_view what) const {
+    throw TypeError(AtLine(fmt::format("{} {}", concrete_.name(), what), location_));
+  }
+
+  const Concrete& concrete_;
+  Tensors inputs_;
+  size_t next_input_ = 0;
+  SourceLocation location_;
+};
+
+// Whether `arguments` can only be meant as one tensor for each input.
+bool AreFlat(std::span<const AnyArgument> arguments, const Concrete& concrete) {
+  if (arguments.size() != concrete.inputs().size()) return false;
+  const bool is_plain = concrete.arguments().parts().size() == arguments.size();
+  return std::ranges::all_of(arguments, [&](const AnyArgument& argument) {
+    return argument.is_tensor || (is_plain && argument.as_operand != nullptr);
+  });
+}
+
+}  // namespace
+}  // namespace internal
+
+const internal::Concrete& ConcreteFunction::concrete() const {
+  if (!concrete_) throw ValueError("this ConcreteFunction has no value");
+  return *concrete_;
+}
+
+Outputs ConcreteFunction::Call(std::span<const internal::AnyArgument> arguments) const {
+  internal::Binder binder(concrete());
+  if (internal::AreFlat(arguments, concrete())) {
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      binder.Bind(i, arguments[i].as_operand(arguments[i].value));
+    }
+  } else {
+    binder.BindInOrder(arguments);
+  }
+  return binder.Call();
+}
+
+Outputs ConcreteFunction::operator()(std::initializer_list<NamedInput> inputs) const {
+  internal::Binder binder(concrete());
+  for (const NamedInput& input : inputs) binder.Bind(input.name, input.value);
+  return binder.Call();
+}
+
+Outputs ConcreteFunction::operator()(const std::map<std::string, Tensor>& inputs) const {
+  const internal::KeyParts traced = concrete().arguments().parts();
+  if (!traced.empty() && traced[0].token.kind() == internal::TokenKind::kDict) {
+    return Call(std::array{internal::AnyArgument(inputs)});  // the map is itself the argument
+  }
+  internal::Binder binder(concrete());
+  for (const auto& [name, tensor] : inputs) binder.Bind(name, Operand(tensor, {}));
+  return binder.Call();
+}
+
+Outputs ConcreteFunction::call_flat(const std::vector<Tensor>& inputs) const {
+  internal::Binder binder(concrete());
+  if (inputs.size() != concrete().inputs().size()) binder.FailOnCount(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) binder.Bind(i, Operand(inputs[i], {}));
+  return binder.Call();
+}
+
+const std::string& ConcreteFunction::name() const { return concrete().name(); }
+
+std::vector<TensorSpec> ConcreteFunction::inputs() const {
+  std::vector<TensorSpec> specs;
+  for (const internal::Feed& feed : concrete().inputs()) {
+    specs.emplace_back(internal::ToTensorShape(feed.shape), feed.dtype,
+                       concrete().input_names()[specs.size()]);
+  }
+  return specs;
+}
+
+std::vector<TensorSpec> ConcreteFunction::outputs() const {
+  std::vector<TensorSpec> specs;
+  for (const internal::TensorInfo& info : concrete().outputs()) {
+    specs.emplace_back(internal::ToTensorShape(info.shape), info.dtype,
+                       concrete().output_names()[specs.size()]);
+  }
+  return specs;
+}
+
+std::string ConcreteFunction::pretty_printed_signature() const {
+  return concrete().SignatureText();
+}
+
+Graph ConcreteFunction::graph() const { return Graph({concrete_, &concrete().source()}); }
+
+}  // namespace tracefn

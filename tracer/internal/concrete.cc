@@ -1,0 +1,79 @@
+#include "tracefn/tracer/internal/concrete.h"
+
+#include "tracefn/runtime/op/structural.h"
+#include "tracefn/tracer/config.h"
+#include "tracefn/tracer/internal/key_text.h"
+#include "tracefn/tracer/internal/library_function.h"
+
+namespace tracefn::internal {
+
+std::string Concrete::SignatureText() const {
+  return internal::SignatureText(name(), parameters(), arguments().parts(),
+                                 definition_.result.parts());
+}
+
+void Concrete::CheckInput(size_t index, const Tensor& tensor, SourceLocation location) const {
+  const Feed& feed = inputs()[index];
+  if (tensor.dtype() == feed.dtype && Covers(feed.shape, StaticShape(tensor))) return;
+  CheckCast(TensorSpec(tensor.shape(), tensor.dtype()),
+            TensorSpec(ToTensorShape(feed.shape), feed.dtype),
+            fmt::format("input '{}' of {}", input_names()[index], name()), location);
+}
+
+Tensors Concrete::Call(std::span<const Tensor> inputs, SourceLocation location) const {
+  Trace* trace = thread_state.trace;
+  if (trace == nullptr) {
+    absl::InlinedVector<const Array*, 16> arrays;
+    for (const Tensor& input : inputs) arrays.push_back(&EagerArray(input, location));
+    return Run(arrays);
+  }
+  std::vector<Tensor> all_inputs(inputs.begin(), inputs.end());
+  for (const CapturedInput& capture : definition_.recording.captures) {
+    all_inputs.push_back(capture.value);
+  }
+  const std::vector<Tensor> results =
+      trace->AddCall(AsLibraryFunction(), source().library, all_inputs, outputs(), location);
+  return {results.begin(), results.end()};
+}
+
+const Program& Concrete::Compile() const {
+  const std::lock_guard lock(mutex_);
+  if (!program_) {
+    ProgramOptions options = definition_.options;
+    if (options.threads == 0) options.threads = config::num_threads();
+    program_.emplace(imported_ ? *std::exchange(imported_, std::nullopt) : ImportTrace(), options);
+    ready_.store(&*program_, std::memory_order_release);
+  }
+  return *program_;
+}
+
+Graph Concrete::ImportTrace() const {
+  const std::vector<CapturedInput>& captures = definition_.recording.captures;
+  if (captures.empty()) return ValueOrThrow(Import(source(), definition_.endpoints));
+  // Captured tensors are frozen, so the compiler may fold and pack them like any constant.
+  SourceGraph bound = source();
+  auto capture = captures.begin();  // they are in the order of their nodes
+  for (SourceNode& node : bound.nodes) {
+    if (capture == captures.end() || node.name != capture->placeholder) continue;
+    const Array& value = EagerArray((capture++)->value);
+    node.op = kConst.name;
+    node.definition = &kConst;
+    node.attrs = {{"dtype", value.dtype()}, {"value", value}};
+  }
+  return ValueOrThrow(Import(bound, definition_.endpoints));
+}
+
+std::shared_ptr<const SourceFunction> Concrete::AsLibraryFunction() const {
+  if (result_pattern() == nullptr) {
+    throw UnimplementedError(
+        fmt::format("{} was read from a graph, and cannot be called in a trace", name()));
+  }
+  const std::lock_guard lock(mutex_);
+  if (!library_function_) {
+    library_function_ = std::make_shared<SourceFunction>(
+        ToLibraryFunction(name(), definition_.recording, definition_.endpoints, outputs()));
+  }
+  return library_function_;
+}
+
+}  // namespace tracefn::internal

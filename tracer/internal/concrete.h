@@ -1,0 +1,108 @@
+// What a ConcreteFunction refers to.
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tracefn/runtime/exec/program.h"
+#include "tracefn/runtime/graph/import.h"
+#include "tracefn/tracer/concrete_function.h"
+#include "tracefn/tracer/internal/bridge.h"
+#include "tracefn/tracer/internal/trace.h"
+#include "tracefn/tracer/internal/trace_key.h"
+
+namespace tracefn::internal {
+
+using Tensors = absl::InlinedVector<Tensor, 4>;
+
+// Safe to use from many threads.
+class Concrete {
+ public:
+  struct Definition {
+    std::string name = {};
+    Recording recording = {};
+    Endpoints endpoints = {};
+    std::vector<std::string> input_names = {};   // by feed
+    std::vector<std::string> output_names = {};  // by fetch
+    std::vector<TensorInfo> outputs = {};        // by fetch: dtypes, and shapes without symbols
+    // No threads means config::num_threads().
+    ProgramOptions options = {};
+
+    // How the feeds and the fetches are grouped.
+    std::vector<std::string> parameters = {};
+    TraceKey arguments = {};
+    TraceKey result = {};
+    std::shared_ptr<const void> result_pattern = {};  // from Invocation::RunBody; null for a file
+  };
+
+  // A graph from a file comes imported. A trace is imported when it is first called.
+  explicit Concrete(Definition definition, std::optional<Graph> imported = std::nullopt)
+      : definition_(std::move(definition)),
+        output_names_(std::make_shared<std::vector<std::string>>(definition_.output_names)),
+        imported_(std::move(imported)) {}
+
+  const std::string& name() const { return definition_.name; }
+  const SourceGraph& source() const { return definition_.recording.graph; }
+  std::span<const Feed> inputs() const { return definition_.endpoints.feeds; }
+  std::span<const TensorInfo> outputs() const { return definition_.outputs; }
+  const std::vector<std::string>& input_names() const { return definition_.input_names; }
+  const std::vector<std::string>& output_names() const { return definition_.output_names; }
+  // For results, which may outlive the function and must not keep its weights alive.
+  const auto& shared_output_names() const { return output_names_; }
+  const std::vector<std::string>& parameters() const { return definition_.parameters; }
+  const TraceKey& arguments() const { return definition_.arguments; }
+  const void* result_pattern() const { return definition_.result_pattern.get(); }
+  std::string SignatureText() const;
+
+  // TypeError unless input `index` allows the tensor's dtype and shape.
+  void CheckInput(size_t index, const Tensor& tensor, SourceLocation location) const;
+
+  // Compiles it the first time.
+  const Program& program() const {
+    const Program* program = ready_.load(std::memory_order_acquire);
+    return program != nullptr ? *program : Compile();
+  }
+
+  // Both take inputs that have been checked. Call records a node if there is a trace.
+  Tensors Run(std::span<const Array* const> inputs) const {
+    absl::InlinedVector<Array, 4> arrays(outputs().size());
+    ThrowIfError(program().Call(inputs, {arrays.data(), arrays.size()}));
+    Tensors results;
+    for (Array& array : arrays) results.push_back(TensorAccess::Make(std::move(array)));
+    return results;
+  }
+  Tensors Call(std::span<const Tensor> inputs, SourceLocation location) const;
+
+ private:
+  const Program& Compile() const;
+  Graph ImportTrace() const;
+  std::shared_ptr<const SourceFunction> AsLibraryFunction() const;
+
+  const Definition definition_;
+  const std::shared_ptr<const std::vector<std::string>> output_names_;
+  mutable std::atomic<const Program*> ready_ = nullptr;
+
+  mutable std::mutex mutex_;
+  mutable std::optional<Graph> imported_;
+  mutable std::optional<Program> program_;
+  mutable std::shared_ptr<const SourceFunction> library_function_;
+};
+
+struct ConcreteAccess {
+  // ValueError if it has no value.
+  static const Concrete& Get(const ConcreteFunction& function) { return function.concrete(); }
+  static ConcreteFunction Make(std::shared_ptr<const Concrete> concrete) {
+    ConcreteFunction function;
+    function.concrete_ = std::move(concrete);
+    return function;
+  }
+};
+
+}  // namespace tracefn::internal

@@ -1,0 +1,137 @@
+#include "tracefn/tracer/raw_op.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "tracefn/ops/registry.h"
+#include "tracefn/runtime/op/signature.h"
+#include "tracefn/tracer/internal/apply.h"
+#include "tracefn/tracer/internal/literals.h"
+#include "tracefn/tracer/internal/names.h"
+
+namespace tracefn {
+namespace internal {
+namespace {
+
+using MaybeAttr = std::optional<AttrValue>;
+
+template <typename T>
+MaybeAttr ScalarAttr(const Literal& literal, SourceLocation location) {
+  const Array array = ToArray(literal, kDTypeOf<T>, location);
+  if (array.shape().rank() != 0) return std::nullopt;
+  return AttrValue(std::in_place_type<T>, array.elements<T>()[0]);
+}
+
+template <typename T>
+MaybeAttr ListAttr(const Literal& literal, SourceLocation location) {
+  const Array array = ToArray(literal, kDTypeOf<T>, location);
+  if (array.shape().rank() != 1) return std::nullopt;
+  return std::vector<T>(array.elements<T>().begin(), array.elements<T>().end());
+}
+
+MaybeAttr FromOperand(const Operand& operand, std::string_view kind, SourceLocation location) {
+  if (kind == "tensor") {
+    const Array value = ConstantValueOf(operand);
+    return value ? MaybeAttr(value.Owned()) : std::nullopt;
+  }
+  if (operand.literal() == nullptr) return std::nullopt;
+  const Literal& literal = *operand.literal();
+  if (kind == "int") return ScalarAttr<int64_t>(literal, location);
+  if (kind == "float") return ScalarAttr<float>(literal, location);
+  if (kind == "bool") return ScalarAttr<bool>(literal, location);
+  if (kind == "bytes") return ScalarAttr<std::string>(literal, location);
+  if (kind == "floats") return ListAttr<float>(literal, location);
+  if (kind == "strings") return ListAttr<std::string>(literal, location);
+  // Empty braces serve for a list of any kind, and CheckCall refuses any other misfit.
+  MaybeAttr ints = ListAttr<int64_t>(literal, location);
+  if (ints && kind == "shape") return ToShape(std::get<Ints>(*ints));
+  return ints;
+}
+
+MaybeAttr ToAttr(const Attribute::Value& value, std::string_view kind, SourceLocation location) {
+  if (const auto* operand = std::get_if<Operand>(&value))
+    return FromOperand(*operand, kind, location);
+  if (const auto* dtype = std::get_if<DType>(&value)) return *dtype;
+  if (const auto* dtypes = std::get_if<std::vector<DType>>(&value)) return *dtypes;
+  if (const auto* shape = std::get_if<TensorShape>(&value)) return ToShape(*shape);
+  std::vector<Shape> shapes;
+  for (const TensorShape& shape : std::get<std::vector<TensorShape>>(value)) {
+    shapes.push_back(ToShape(shape));
+  }
+  return shapes;
+}
+
+Attrs ToAttrs(const OpDef& op, const std::vector<Attribute>& attributes, SourceLocation location) {
+  const std::vector<AttrSpec>& declared = op.signature().attrs;
+  Attrs attrs;
+  for (const Attribute& attribute : attributes) {
+    const auto spec = std::ranges::find(declared, attribute.name(), &AttrSpec::name);
+    if (spec == declared.end()) {
+      std::vector<std::string> names;
+      for (const AttrSpec& other : declared) names.emplace_back(other.name);
+      throw TypeError(AtLine(fmt::format("{} has no attribute '{}'; its attributes are {}", op.name,
+                                         attribute.name(), ListNames(names)),
+                             location));
+    }
+    const auto wrong_kind = [&] {
+      return TypeError(AtLine(fmt::format("attribute '{}' of {} must be of kind {}", spec->name,
+                                          op.name, spec->kind_name),
+                              location));
+    };
+    MaybeAttr value;
+    try {
+      value = ToAttr(attribute.value(), spec->kind_name, location);
+    } catch (const TypeError&) {
+      throw wrong_kind();
+    }
+    const Ints* ints = value ? std::get_if<Ints>(&*value) : nullptr;
+    if (!value || (value->index() != spec->kind && (ints == nullptr || !ints->empty()))) {
+      throw wrong_kind();
+    }
+    attrs.Set(spec->name, *std::move(value));
+  }
+  return attrs;
+}
+
+Outputs RawOp(std::string_view op_name, const std::vector<Input>& inputs,
+              const std::vector<Attribute>& attributes, std::string_view name,
+              SourceLocation location) {
+  const CallSite site(location);
+  const OpDef* op = AllOps().Find(op_name);
+  if (op == nullptr) {
+    throw NotFoundError(AtLine(fmt::format("Op type not registered '{}'", op_name), location));
+  }
+  const Attrs attrs = ToAttrs(*op, attributes, location);
+  std::vector<Tensor> outputs = ApplyAll(*op, inputs, attrs, name);
+
+  const std::vector<ArgSpec>& arguments = op->signature().outputs;
+  const auto lists = std::ranges::count_if(arguments, &ArgSpec::is_list);
+  auto names = std::make_shared<std::vector<std::string>>();
+  for (const ArgSpec& argument : arguments) {
+    if (!argument.is_list) {
+      names->emplace_back(argument.name);
+      continue;
+    }
+    // An op with several lists of outputs makes them equally long.
+    const auto length = (std::ssize(outputs) - (std::ssize(arguments) - lists)) / lists;
+    for (int i = 0; i < length; ++i) names->push_back(fmt::format("{}:{}", argument.name, i));
+  }
+  return MakeOutputs(std::move(outputs), std::move(names));
+}
+
+}  // namespace
+}  // namespace internal
+
+Outputs raw_op(std::string_view op, std::initializer_list<Operand> inputs,
+               const std::vector<Attribute>& attributes, std::string_view name,
+               SourceLocation location) {
+  return internal::RawOp(op, {inputs.begin(), inputs.end()}, attributes, name, location);
+}
+
+Outputs raw_op(std::string_view op, const std::vector<Tensor>& inputs,
+               const std::vector<Attribute>& attributes, std::string_view name,
+               SourceLocation location) {
+  return internal::RawOp(op, {inputs.begin(), inputs.end()}, attributes, name, location);
+}
+
+}  // namespace tracefn
