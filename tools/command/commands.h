@@ -35,6 +35,7 @@ struct Options {
   std::string to;
 };
 
+// Where they use the public API, they let its errors pass as exceptions.
 absl::Status RunCommand(const Options& options);
 absl::Status BenchCommand(const Options& options);
 absl::Status DumpCommand(const Options& options);

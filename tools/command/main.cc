@@ -7,6 +7,7 @@
 #include <set>
 
 #include "tracefn/tools/command/commands.h"
+#include "tracefn/tracer/errors.h"
 
 namespace tracefn::internal {
 namespace {
@@ -127,6 +128,8 @@ absl::Status Dispatch(const std::string& command, const Options& options) {
     if (command == "bench") return BenchCommand(options);
     if (command == "dump") return DumpCommand(options);
     return OpsCommand();
+  } catch (const Error& error) {
+    return {static_cast<absl::StatusCode>(error.code()), error.what()};
   } catch (const std::bad_alloc&) {
     return ResourceExhausted("out of memory");
   } catch (const std::exception& error) {

@@ -4,12 +4,10 @@
 
 #include "tracefn/ops/registry.h"
 #include "tracefn/proto/graph.pb.h"
-#include "tracefn/runtime/exec/interpret.h"
 #include "tracefn/runtime/formats/convert.h"
 #include "tracefn/runtime/formats/file.h"
 #include "tracefn/runtime/formats/literal.h"
 #include "tracefn/runtime/formats/npy.h"
-#include "tracefn/runtime/graph/import.h"
 
 namespace tracefn::internal {
 namespace {
@@ -72,11 +70,12 @@ absl::StatusOr<SourceGraph> OpenModel(const std::string& path) {
 }
 
 absl::StatusOr<Job> OpenJob(const Options& options) {
-  ASSIGN_OR_RETURN(const SourceGraph source, OpenModel(options.model));
-  Job job = {.graph = {}, .inputs = {}, .outputs = options.outputs};
-  Endpoints endpoints;
+  Job job;
+  ASSIGN_OR_RETURN(job.source, OpenModel(options.model));
+  job.outputs = options.outputs;
+  Endpoints& endpoints = job.endpoints;
   if (options.outputs.empty()) {
-    endpoints = UnconsumedNodes(source, AllOps());
+    endpoints = UnconsumedNodes(job.source, AllOps());
     if (endpoints.fetches.empty() && endpoints.targets.empty()) {
       return InvalidArgument("{} has no node that nothing consumes: name an output with -o",
                              options.model);
@@ -86,17 +85,12 @@ absl::StatusOr<Job> OpenJob(const Options& options) {
   for (const Options::Output& output : options.outputs) endpoints.fetches.push_back(output.name);
 
   for (const Options::Input& input : options.inputs) {
-    ASSIGN_OR_RETURN(Feed feed, DescribeFeed(source, input.name, AllOps()));
+    ASSIGN_OR_RETURN(Feed feed, DescribeFeed(job.source, input.name, AllOps()));
     absl::StatusOr<Array> array = ReadValue(input.value, feed.dtype);
     if (!array.ok()) return WithContext(array.status(), fmt::format("input '{}'", input.name));
     feed.dtype = array->dtype();
     endpoints.feeds.push_back(std::move(feed));
     job.inputs.push_back(*std::move(array));
-  }
-
-  ASSIGN_OR_RETURN(job.graph, Import(source, endpoints, AllOps()));
-  for (int i = 0; i < std::ssize(job.inputs); ++i) {
-    RETURN_IF_ERROR(CheckInput(job.graph, i, job.inputs[i].dtype(), job.inputs[i].shape()));
   }
   return job;
 }

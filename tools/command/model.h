@@ -6,6 +6,7 @@
 
 #include "tracefn/runtime/exec/program.h"
 #include "tracefn/runtime/formats/graph_def.h"
+#include "tracefn/runtime/graph/import.h"
 #include "tracefn/tools/command/commands.h"
 
 namespace tracefn::internal {
@@ -16,9 +17,10 @@ absl::StatusOr<SourceGraph> OpenModel(const std::string& path);
 
 // What `run` and `bench` call.
 struct Job {
-  Graph graph;
-  std::vector<Array> inputs;             // checked against the graph's
-  std::vector<Options::Output> outputs;  // one for each of its results
+  SourceGraph source;
+  Endpoints endpoints;
+  std::vector<Array> inputs;             // one for each feed
+  std::vector<Options::Output> outputs;  // one for each fetch
 };
 
 absl::StatusOr<Job> OpenJob(const Options& options);

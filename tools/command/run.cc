@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "tracefn/ops/registry.h"
 #include "tracefn/runtime/exec/interpret.h"
 #include "tracefn/runtime/formats/array_text.h"
 #include "tracefn/tools/command/deadline.h"
@@ -10,8 +11,10 @@ namespace tracefn::internal {
 namespace {
 
 absl::StatusOr<std::vector<Array>> Compute(Job& job, const Options& options) {
-  if (options.eager) return Interpret(job.graph, job.inputs, options.threads);
-  const Program program(std::move(job.graph), ProgramOptionsOf(options));
+  ASSIGN_OR_RETURN(Graph graph, Import(job.source, job.endpoints, AllOps()));
+  job.source = {};  // so that each weight is freed once it is packed
+  if (options.eager) return Interpret(graph, job.inputs, options.threads);
+  const Program program(std::move(graph), ProgramOptionsOf(options));
   std::vector<const Array*> inputs;
   for (const Array& input : job.inputs) inputs.push_back(&input);
   std::vector<Array> results(job.outputs.size());

@@ -169,6 +169,12 @@ TEST_F(Command, BenchReportsItsCallsAndGivesTheResults) {
   EXPECT_THAT(Output(bench), StartsWith("median"));
 }
 
+TEST_F(Command, BenchReportsFailures) {
+  ExpectError("bench dense.pb", "InvalidArgumentError: .*missing: x");
+  ExpectError("bench dense.pb -i 'x=[[1,2,3]]'", "InvalidArgumentError: .*1, 3.*None, 2.*'x'");
+  ExpectError("bench dense.pb -i 'product=[1,2,3]' -o y", "InvalidArgumentError: .*node y");
+}
+
 TEST_F(Command, DumpConvertsBothWays) {
   EXPECT_EQ(Output("dump dense.pb --format pbtxt --to text"), "");
   EXPECT_THAT(Read("text"), StartsWith("node {\n  name: \"x\"\n"));
