@@ -20,6 +20,11 @@ StridedCopy Filling(const PrepareContext& context) {
 
 absl::Status InferFill(InferContext& context) {
   RETURN_IF_ERROR(CheckOneElement(context.shape(1), "value"));
+  if (context.shape(0) == Shape()) {  // as old graphs spell the shape of a vector
+    ASSIGN_OR_RETURN(const int64_t length, ReadScalar(context, 0, "dims"));
+    context.set_shape({length});
+    return absl::OkStatus();
+  }
   ASSIGN_OR_RETURN(Shape shape, ShapeFromInput(context, 0));
   context.set_shape(std::move(shape));
   return absl::OkStatus();

@@ -14,6 +14,7 @@ namespace {
 constexpr int64_t kTileBytes = 64 << 10;
 // A transposed tile comes back to each cache line several times, so it should fit the first cache.
 constexpr int64_t kTransposedTileSide = 64;
+constexpr int64_t kSmallestTile = 16;  // elements
 // Merged axes are at least two long, and two more run over tiles.
 constexpr size_t kMaxLoops = std::bit_width(uint64_t{kMaxElements}) + 2;
 
@@ -87,6 +88,17 @@ bool PairForTranspose(CopyAxes& axes) {
   return true;
 }
 
+// If the last two axes make too small a tile to pay for its start, puts the longest next to the
+// last.
+bool PairWithLongest(CopyAxes& axes) {
+  const auto last = axes.end() - 1;
+  if (last[-1].size * last->size >= kSmallestTile) return false;
+  const auto longest = std::ranges::max_element(axes.begin(), last, {}, &CopyAxis::size);
+  if (longest == last - 1) return false;
+  std::rotate(longest, longest + 1, last);
+  return true;
+}
+
 CopyAxis OverTiles(const CopyAxis& axis, int64_t tile) {
   return {(axis.size + tile - 1) / tile, axis.from_stride * tile, axis.to_stride * tile};
 }
@@ -110,7 +122,8 @@ StridedCopy::StridedCopy(DType dtype, std::span<const CopyAxis> axes, int64_t fr
   if (num_elements_ == 0) return;
 
   CopyAxes loops = Merge(axes);
-  const bool transposes = PairForTranspose(loops);
+  bool transposes = PairForTranspose(loops);
+  if (PairWithLongest(loops)) transposes = false;
   columns_ = loops.back();
   rows_ = loops[loops.size() - 2];
   const bool writes_runs = columns_.to_stride == 1;

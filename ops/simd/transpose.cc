@@ -67,12 +67,17 @@ void TransposeInBlocks(const uint32_t* from, int64_t from_stride, uint32_t* to, 
       return TransposeInBlocks<kLanes / 2>(from, from_stride, to, to_stride, rows, columns);
     }
   }
-  for (int64_t i = 0; i < rows; i += 4) {
-    const int64_t row = std::min(i, rows - 4);
-    for (int64_t j = 0; j < columns; j += kLanes) {
-      const int64_t column = std::min(j, columns - kLanes);
-      TransposeFourRows<kLanes>(from + column * from_stride + row, from_stride,
-                                to + row * to_stride + column, to_stride);
+  // A strip writes whole cache lines, since rows a power of two apart evict each other quickly.
+  constexpr int64_t kStrip = std::max(kLanes, 16);
+  for (int64_t strip = 0; strip < columns; strip += kStrip) {
+    const int64_t strip_end = std::min(strip + kStrip, columns);
+    for (int64_t i = 0; i < rows; i += 4) {
+      const int64_t row = std::min(i, rows - 4);
+      for (int64_t j = strip; j < strip_end; j += kLanes) {
+        const int64_t column = std::min(j, columns - kLanes);
+        TransposeFourRows<kLanes>(from + column * from_stride + row, from_stride,
+                                  to + row * to_stride + column, to_stride);
+      }
     }
   }
 }

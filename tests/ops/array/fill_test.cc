@@ -37,6 +37,7 @@ TEST(Fill, Cases) {
   ExpectCases({
       {"Fill", {"int32 [1 2]", "string 'a'"}, Gives({"string [['a' 'a']]"})},
       {"Fill", {"int64(0) []", "float64 2"}, Gives({"float64 2"})},
+      {"Fill", {"int32 2", "int32 [7]"}, Gives({"int32 [7 7]"})},
       {"Fill", {"int32 [2 -19]", "int32 0"}, Fails("-19")},
       {"Fill", {"int32 [2]", "int32 [1 2]"}, Fails("value must be a scalar")},
       {"Fill", {"int64 [1000000000 1000000]", "int32 0"}, Fails("bytes")},
