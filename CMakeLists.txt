@@ -81,3 +81,5 @@ if(TRACEFN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(cmake/install.cmake)

@@ -34,3 +34,9 @@ if(TRACEFN_BUILD_TOOLS)
   target_compile_definitions(tools_command_test PRIVATE
     TRACEFN_COMMAND="$<TARGET_FILE:tracefn_command>")
 endif()
+
+add_test(NAME Package.AConsumerBuildsAgainstTheInstallation COMMAND ${CMAKE_COMMAND}
+  -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DBUILD_DIR=${PROJECT_BINARY_DIR}
+  -DWORK_DIR=${CMAKE_CURRENT_BINARY_DIR}/package -DGENERATOR=${CMAKE_GENERATOR}
+  -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS} -DPREFIX_PATH=${CMAKE_PREFIX_PATH}
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/package/install_test.cmake)
