@@ -96,6 +96,8 @@ struct Array::Block : Header {
 Array::Array(DType dtype, const Shape& shape) : header_(Block::Make(dtype, shape, true)) {
   if (dtype == DType::kString) {
     std::uninitialized_default_construct_n(static_cast<std::string*>(mutable_data()), size());
+  } else if (kHandleTypes.contains(dtype)) {
+    std::uninitialized_default_construct_n(static_cast<Handle*>(mutable_data()), size());
   }
 }
 
@@ -115,6 +117,11 @@ Array Array::View(const Shape& shape, int64_t offset) const {
   return Array(block);
 }
 
+bool Array::is_unique() const {
+  return static_cast<const Block*>(header_)->has_elements &&
+         header_->references.load(std::memory_order_acquire) == 1;
+}
+
 Array Array::Clone() const {
   Array copy(dtype(), shape());
   CopyElements(dtype(), data(), size(), copy.mutable_data());
@@ -130,6 +137,8 @@ void Array::Release() noexcept {
   auto* block = static_cast<Block*>(header_);
   if (block->dtype == DType::kString && block->has_elements) {
     std::destroy_n(static_cast<std::string*>(block->data), block->size);
+  } else if (kHandleTypes.contains(block->dtype) && block->has_elements) {
+    std::destroy_n(static_cast<Handle*>(block->data), block->size);
   }
   const bool small = block->small;
   block->~Block();

@@ -45,6 +45,8 @@ class Array {
   int64_t size() const { return header_->size; }
   size_t bytes() const { return static_cast<size_t>(size()) * SizeOf(dtype()); }
   bool is_borrowed() const { return header_->borrowed; }
+  // Whether nothing else can see the elements, so that the holder may write them.
+  bool is_unique() const;
 
   const void* data() const { return header_->data; }
   void* mutable_data() { return header_->data; }

@@ -19,7 +19,7 @@ int64_t PhysicalMemory() {
 absl::Status CheckAllocatable(DType dtype, const Shape& shape) {
   RETURN_IF_ERROR(Validate(shape));
   if (!shape.is_static()) return InvalidArgument("shape {} is not fully defined", shape);
-  if (!kAllTypes.contains(dtype)) return Unimplemented("dtype {} is not supported", NameOf(dtype));
+  if (SizeOf(dtype) == 0) return Unimplemented("dtype {} is not supported", NameOf(dtype));
   const int64_t bytes = shape.num_elements() * static_cast<int64_t>(SizeOf(dtype));
   // The system may grant more than it has, and kill the process when the pages are touched.
   if (bytes > PhysicalMemory()) {
@@ -37,6 +37,12 @@ absl::StatusOr<Array> Allocate(DType dtype, const Shape& shape) {
   } catch (const std::bad_alloc&) {
     return ResourceExhausted("out of memory for a {} tensor of shape {}", NameOf(dtype), shape);
   }
+}
+
+Array MakeHandle(DType dtype, Handle handle) {
+  Array array(dtype, {});
+  array.mutable_elements<Handle>()[0] = std::move(handle);
+  return array;
 }
 
 Array MakeIndexArray(DType dtype, const Shape& shape, std::span<const int64_t> values) {
@@ -69,6 +75,8 @@ bool Identical(const Array& a, const Array& b) {
 void CopyElements(DType dtype, const void* from, int64_t count, void* to) {
   if (dtype == DType::kString) {
     std::copy_n(static_cast<const std::string*>(from), count, static_cast<std::string*>(to));
+  } else if (kHandleTypes.contains(dtype)) {
+    std::copy_n(static_cast<const Handle*>(from), count, static_cast<Handle*>(to));
   } else if (count > 0) {
     std::memcpy(to, from, static_cast<size_t>(count) * SizeOf(dtype));
   }

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "tracefn/runtime/core/array.h"
+#include "tracefn/runtime/core/object.h"
 #include "tracefn/runtime/core/shape.h"
 #include "tracefn/runtime/core/status.h"
 
@@ -31,6 +32,9 @@ template <typename T>
 Array MakeScalar(const T& value) {
   return MakeArray<T>({}, {&value, 1});
 }
+
+// A scalar resource or variant.
+Array MakeHandle(DType dtype, Handle handle);
 
 // An int32 or int64 array of `values`, which must fit.
 Array MakeIndexArray(DType dtype, const Shape& shape, std::span<const int64_t> values);

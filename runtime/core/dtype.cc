@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "tracefn/runtime/core/object.h"
+
 namespace tracefn::internal {
 namespace {
 
@@ -12,12 +14,30 @@ struct Entry {
 
 // Indexed by DType. Types without a size are here so that errors can name them.
 constexpr std::array<Entry, 24> kEntries = {{
-    {"invalid"},      {"float32", 4}, {"float64", 8},     {"int32", 4},
-    {"uint8", 1},     {"int16", 2},   {"int8", 1},        {"string", sizeof(std::string)},
-    {"complex64", 8}, {"int64", 8},   {"bool", 1},        {"qint8"},
-    {"quint8"},       {"qint32"},     {"bfloat16", 2},    {"qint16"},
-    {"quint16"},      {"uint16", 2},  {"complex128", 16}, {"float16", 2},
-    {"resource"},     {"variant"},    {"uint32", 4},      {"uint64", 8},
+    {"invalid"},
+    {"float32", 4},
+    {"float64", 8},
+    {"int32", 4},
+    {"uint8", 1},
+    {"int16", 2},
+    {"int8", 1},
+    {"string", sizeof(std::string)},
+    {"complex64", 8},
+    {"int64", 8},
+    {"bool", 1},
+    {"qint8"},
+    {"quint8"},
+    {"qint32"},
+    {"bfloat16", 2},
+    {"qint16"},
+    {"quint16"},
+    {"uint16", 2},
+    {"complex128", 16},
+    {"float16", 2},
+    {"resource", sizeof(Handle)},
+    {"variant", sizeof(Handle)},
+    {"uint32", 4},
+    {"uint64", 8},
 }};
 
 }  // namespace

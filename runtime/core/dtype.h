@@ -30,6 +30,8 @@ enum class DType : uint8_t {
   kUInt16 = 17,
   kComplex128 = 18,
   kFloat16 = 19,
+  kResource = 20,
+  kVariant = 21,
   kUInt32 = 22,
   kUInt64 = 23,
 };
@@ -65,6 +67,10 @@ inline constexpr DTypeSet kIntegerTypes = kSignedTypes | kUnsignedTypes;
 inline constexpr DTypeSet kRealTypes = kFloatingTypes | kIntegerTypes;
 inline constexpr DTypeSet kNumberTypes = kRealTypes | kComplexTypes;
 inline constexpr DTypeSet kAllTypes = kNumberTypes | DTypeSet{DType::kBool, DType::kString};
+// Their elements are Handles (object.h). They stay inside graphs.
+inline constexpr DTypeSet kHandleTypes = {DType::kResource, DType::kVariant};
+// Their elements have constructors, and so cannot lie in raw memory.
+inline constexpr DTypeSet kObjectTypes = kHandleTypes | DTypeSet{DType::kString};
 
 // The dtype whose elements are of type T, or kInvalid.
 template <typename T>
@@ -88,7 +94,7 @@ inline constexpr DType kDTypeOf = [] {
   return kInvalid;
 }();
 
-// Bytes per element; strings are held as std::string. Zero for a dtype outside kAllTypes.
+// Bytes per element; strings are held as std::string. Zero for one that is not in DType.
 size_t SizeOf(DType dtype);
 
 // TensorFlow's Python name, such as "float32".

@@ -12,6 +12,7 @@
 
 namespace tracefn::internal {
 
+class Environment;
 struct OpDef;
 
 struct SourceNode {
@@ -43,6 +44,8 @@ struct SourceFunction {
   std::vector<SourceNode> nodes;
   std::vector<std::string> effects;  // the nodes that run in every call: `control_ret`
   bool is_stateful = false;
+  // For a loaded graph that a trace calls: its own model's. Otherwise null, for the caller's.
+  std::shared_ptr<Environment> environment = nullptr;
 };
 
 using FunctionLibrary = std::map<std::string, std::shared_ptr<const SourceFunction>, std::less<>>;
@@ -54,6 +57,8 @@ struct SourceGraph {
   std::vector<SourceNode> nodes;
   FunctionLibrary library;
   int producer = kProducerVersion;
+  // Holds its variables and tables. Without one, each import starts with none.
+  std::shared_ptr<Environment> environment = nullptr;
 };
 
 }  // namespace tracefn::internal

@@ -12,6 +12,8 @@
 
 namespace tracefn::internal {
 
+class Environment;
+
 // An op with its attributes and inputs. CheckCall has passed.
 struct Call {
   const OpDef& op;
@@ -42,7 +44,8 @@ class OpContext {
     return value != nullptr ? *value : empty_list;
   }
 
-  // The elements of a `known` input. In `infer` there may be none yet.
+  // The elements of a `known` input. In `infer` there may be none yet. A plan also has those of any
+  // other constant, such as the handle of a variable; an eager call does not.
   const Array& value(int input) const { return call_.inputs[input].value; }
 
  protected:
@@ -82,6 +85,12 @@ class InferContext : public OpContext {
 // What a stateful node keeps from call to call, whichever plan runs it.
 class NodeState {
  public:
+  explicit NodeState(std::shared_ptr<Environment> environment = nullptr)
+      : environment_(std::move(environment)) {}
+
+  // That of the node's model. Null in an eager call.
+  const std::shared_ptr<Environment>& environment() const { return environment_; }
+
   // Makes a T from `args` the first time. T must itself be safe to use from several threads.
   template <typename T, typename... Args>
   std::shared_ptr<T> GetOrMake(Args&&... args) {
@@ -91,6 +100,7 @@ class NodeState {
   }
 
  private:
+  const std::shared_ptr<Environment> environment_;
   std::mutex mutex_;
   std::shared_ptr<void> state_;
 };

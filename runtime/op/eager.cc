@@ -99,8 +99,8 @@ absl::StatusOr<Arrays> Compute(const OpDef& op, const Attrs& attrs, std::span<co
 
   absl::InlinedVector<const void*, 8> input_data(inputs.size());
   std::ranges::transform(inputs, input_data.begin(), &Array::data);
-  RunArgs args = {input_data.data(), output_data.data(), nullptr, Parallel(options.threads),
-                  &results};
+  RunArgs args = {input_data.data(),         output_data.data(), nullptr,
+                  Parallel(options.threads), &results,           options.last_uses};
   Array scratch;
   if (const size_t bytes = kernel->needs().scratch_bytes; bytes > 0) {
     ASSIGN_OR_RETURN(scratch, Allocate(DType::kUInt8, {static_cast<int64_t>(bytes)}));

@@ -14,6 +14,7 @@ struct EagerOptions {
   int threads = 1;
   // A stateful op's state. Without one, calls with the same op and attributes share theirs.
   NodeState* state = nullptr;
+  uint64_t last_uses = 0;  // as in RunArgs; only for arrays that nothing else holds
   // Past these the call fails with ResourceExhausted before it starts. Folding sets them.
   int64_t max_output_bytes = std::numeric_limits<int64_t>::max();
   double max_nanos = std::numeric_limits<double>::infinity();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tracefn/runtime/core/array.h"
+#include "tracefn/runtime/core/object.h"
 #include "tracefn/runtime/core/parallel.h"
 #include "tracefn/runtime/core/shape.h"
 #include "tracefn/runtime/op/op_def.h"
@@ -30,6 +31,8 @@ struct RunArgs {
   std::byte* scratch = nullptr;  // aligned to kAlignment
   Parallel parallel{1};
   OutputAllocator* allocator = nullptr;
+  // Bit i says that input i is a variant that nothing reads after this step.
+  uint64_t last_uses = 0;
 
   template <typename T>
   const T* in(int input) const {
@@ -38,6 +41,11 @@ struct RunArgs {
   template <typename T>
   T* out(int output = 0) const {
     return static_cast<T*>(outputs[output]);
+  }
+  // A variant's handle, moved out on its last use, so that a list can change in place.
+  Handle Take(int input) const {
+    Handle& handle = *const_cast<Handle*>(in<Handle>(input));
+    return input < 64 && (last_uses >> input & 1) != 0 ? std::move(handle) : Handle(handle);
   }
   absl::StatusOr<void*> Allocate(int output, const Shape& shape) const {
     return allocator->Allocate(output, shape);

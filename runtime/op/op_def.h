@@ -22,7 +22,8 @@ using KernelPtr = std::unique_ptr<const Kernel>;
 // What passes may ask about an op. With none, its outputs depend on its inputs alone, and it does
 // nothing else.
 enum OpTrait : uint32_t {
-  // It prints or asserts: a function that records it promises to run it, in program order.
+  // It prints, asserts or changes a resource: a function that records it promises to run it, in
+  // program order.
   kEffect = 1 << 0,
   // Two runs may differ, so it is neither folded nor merged with its like.
   kStateful = 1 << 1,
@@ -35,6 +36,9 @@ enum OpTrait : uint32_t {
   kSizesOutputs = 1 << 4,
   // Fusion rules may treat it as a function of corresponding elements.
   kElementwise = 1 << 5,
+  // Its one output is a new resource. Import runs it once for each `container` and `shared_name`
+  // (or node name, which it passes as the `shared_name`) of a model, and the handle is a constant.
+  kMakesResource = 1 << 6,
 };
 
 // constinit const OpDef kSum = {
@@ -55,8 +59,8 @@ enum OpTrait : uint32_t {
 // An attribute is `name: kind` or `name: kind = default`. The kinds are int, float, bool, bytes,
 // shape, tensor and func; the lists ints, floats, strings, shapes, funcs and types; and for a type
 // attribute the dtypes that it allows, joined by `|`: dtype names, floating, signed, unsigned,
-// integer, index, real, complex, number or any. Defaults look like 3, 0.5, true, 'text', int32, []
-// and [1 2]; a shape's is ? (unknown rank).
+// integer, index, real, complex, number or any (which leaves out resource and variant). Defaults
+// look like 3, 0.5, true, 'text', int32, [] and [1 2]; a shape's is ? (unknown rank).
 struct OpDef {
   std::string_view name;
   std::string_view inputs = {};

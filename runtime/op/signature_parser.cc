@@ -106,7 +106,7 @@ absl::StatusOr<AttrSpec> ParseAttr(std::string_view text) {
       std::ranges::find(kKinds, spec.kind_name, [](auto& entry) { return entry.first; });
   if (kind != std::end(kKinds)) {
     spec.kind = kind->second;
-    spec.allowed = kAllTypes;
+    spec.allowed = kAllTypes | kHandleTypes;
   } else if (const std::optional<DTypeSet> allowed = ParseTypeSet(spec.kind_name)) {
     spec.kind = KindOf<DType>();
     spec.kind_name = "type";

@@ -59,7 +59,7 @@ constinit const OpDef kConst = {.name = "Const",
 constinit const OpDef kIdentity = {.name = "Identity",
                                    .inputs = "input: T",
                                    .outputs = "output: T",
-                                   .attrs = "T: any",
+                                   .attrs = "T: any|resource|variant",
                                    .traits = kForwardsInputs,
                                    .infer = InferIdentity,
                                    .prepare = PrepareIdentity};

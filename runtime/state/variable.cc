@@ -1,0 +1,91 @@
+#include "tracefn/runtime/state/variable.h"
+
+#include "tracefn/runtime/core/array_util.h"
+
+namespace tracefn::internal {
+namespace {
+
+// New weights may be loaded once; a variable that changes again is taken to go on changing.
+constexpr int kMaxThaws = 2;
+
+}  // namespace
+
+VariableCell::VariableCell(std::string name, DType dtype, Shape shape)
+    : name_(std::move(name)), dtype_(dtype), shape_(std::move(shape)) {}
+
+bool VariableCell::is_initialized() const {
+  const std::lock_guard lock(mutex_);
+  return static_cast<bool>(value_);
+}
+
+absl::StatusOr<Array> VariableCell::Read() const {
+  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(CheckInitialized());
+  return value_;
+}
+
+absl::Status VariableCell::Assign(const Array& value) {
+  RETURN_IF_ERROR(CheckValue(value.dtype(), value.shape()));
+  const std::lock_guard lock(mutex_);
+  value_ = value.Owned();
+  NoteChange();
+  return absl::OkStatus();
+}
+
+absl::Status VariableCell::Assign(DType dtype, const Shape& shape, const void* elements) {
+  RETURN_IF_ERROR(CheckValue(dtype, shape));
+  const std::lock_guard lock(mutex_);
+  if (!value_ || !value_.is_unique() || value_.shape() != shape) {
+    ASSIGN_OR_RETURN(value_, Allocate(dtype, shape));
+  }
+  CopyElements(dtype, elements, value_.size(), value_.mutable_data());
+  NoteChange();
+  return absl::OkStatus();
+}
+
+absl::Status VariableCell::Update(absl::FunctionRef<absl::Status(Array&)> change) {
+  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(CheckInitialized());
+  if (!value_.is_unique()) value_ = value_.Clone();
+  RETURN_IF_ERROR(change(value_));
+  NoteChange();
+  return absl::OkStatus();
+}
+
+std::shared_ptr<VariableCell> VariableCell::Freeze(const std::shared_ptr<StaleFlag>& stale) {
+  const std::lock_guard lock(mutex_);
+  if (!value_ || thaws_ >= kMaxThaws) return nullptr;
+  std::erase_if(watchers_, [](const auto& watcher) { return watcher.expired(); });
+  watchers_.push_back(stale);
+  auto frozen = std::make_shared<VariableCell>(name_, dtype_, value_.shape());
+  frozen->value_ = value_;
+  frozen->frozen_ = true;
+  return frozen;
+}
+
+absl::Status VariableCell::CheckValue(DType dtype, const Shape& shape) const {
+  if (dtype != dtype_) {
+    return InvalidArgument("variable '{}' is {}, and cannot be assigned a {} value", name_,
+                           NameOf(dtype_), NameOf(dtype));
+  }
+  if (Compatible(shape, shape_)) return absl::OkStatus();
+  return InvalidArgument(
+      "Cannot assign to variable '{}'. The variable shape {}, and the assigned value shape {} are "
+      "incompatible.",
+      name_, shape_, shape);
+}
+
+absl::Status VariableCell::CheckInitialized() const {
+  if (value_) return absl::OkStatus();
+  return FailedPrecondition("variable '{}' is uninitialized", name_);
+}
+
+void VariableCell::NoteChange() {
+  if (watchers_.empty()) return;
+  ++thaws_;
+  for (const auto& watcher : std::exchange(watchers_, {})) {
+    if (const auto stale = watcher.lock()) stale->store(true);
+  }
+}
+
+}  // namespace tracefn::internal

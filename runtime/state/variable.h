@@ -1,0 +1,62 @@
+// The storage of a variable.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "tracefn/runtime/core/array.h"
+#include "tracefn/runtime/core/object.h"
+#include "tracefn/runtime/core/shape.h"
+
+namespace tracefn::internal {
+
+// Raised when a variable changes that a compiled graph has taken for a constant.
+using StaleFlag = std::atomic<bool>;
+
+// Safe to use from many threads.
+class VariableCell final : public Object {
+ public:
+  // It has no value at first. `shape` may be partial, and every value must suit it.
+  VariableCell(std::string name, DType dtype, Shape shape);
+
+  const std::string& name() const { return name_; }
+  DType dtype() const { return dtype_; }
+  const Shape& shape() const { return shape_; }
+
+  bool is_initialized() const;
+  // The value now. Later changes do not reach it.
+  absl::StatusOr<Array> Read() const;
+  absl::Status Assign(const Array& value);
+  // The same from a kernel's input. It allocates nothing if it can write over the old value.
+  absl::Status Assign(DType dtype, const Shape& shape, const void* elements);
+  // Lets `change` write the elements, under the variable's lock. If it fails it must write none.
+  absl::Status Update(absl::FunctionRef<absl::Status(Array& value)> change);
+
+  // A variable that holds the present value for ever, for a graph that does not write this one to
+  // fold and pack. `stale` is raised when this one changes. Null if there is no value, or if it has
+  // changed so often that compiling again would not pay.
+  std::shared_ptr<VariableCell> Freeze(const std::shared_ptr<StaleFlag>& stale);
+  bool is_frozen() const { return frozen_; }
+
+ private:
+  absl::Status CheckValue(DType dtype, const Shape& shape) const;
+  absl::Status CheckInitialized() const;
+  void NoteChange();
+
+  const std::string name_;
+  const DType dtype_;
+  const Shape shape_;
+  bool frozen_ = false;
+
+  mutable std::mutex mutex_;
+  Array value_;
+  std::vector<std::weak_ptr<StaleFlag>> watchers_;
+  int thaws_ = 0;
+};
+
+}  // namespace tracefn::internal
