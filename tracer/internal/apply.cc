@@ -158,15 +158,19 @@ Tensor ToTensor(const Operand& operand, DType dtype, std::string_view name) {
 bool IsTracing() { return thread_state.trace != nullptr; }
 
 DType DTypeOf(const Operand& operand) {
-  if (const Tensor* tensor = operand.tensor()) return tensor->dtype();
+  if (const Tensor* tensor = operand.tensor()) {
+    const Array& array = TensorAccess::array(*tensor);
+    return array ? array.dtype() : SymbolOf(*tensor, UserLine({operand})).info.dtype;
+  }
   const DType dtype = NaturalDType(*operand.literal(), UserLine({operand}));
   return dtype == DType::kInvalid ? float32 : dtype;
 }
 
 Shape StaticShapeOf(const Operand& operand) {
   const Tensor* tensor = operand.tensor();
-  return tensor != nullptr ? StaticShape(*tensor)
-                           : ShapeOf(*operand.literal(), UserLine({operand}));
+  if (tensor == nullptr) return ShapeOf(*operand.literal(), UserLine({operand}));
+  const Array& array = TensorAccess::array(*tensor);
+  return array ? array.shape() : SymbolOf(*tensor, UserLine({operand})).info.shape;
 }
 
 Array ConstantValueOf(const Operand& operand) {

@@ -10,6 +10,12 @@ namespace tracefn::internal {
 struct LiteralAccess {
   static const Array& values(const Literal& literal) { return literal.values_; }
   static const std::vector<Literal>& items(const Literal& literal) { return literal.items_; }
+
+  static Literal Make(Array values) {
+    Literal literal(std::initializer_list<Literal>{});
+    literal.values_ = std::move(values);
+    return literal;
+  }
 };
 
 // The dtype for numbers of both types: a float if either is one, else the wider. kInvalid stands
