@@ -1,6 +1,7 @@
 // Einsum, as at most one batched product, with copies and sums around it where strides cannot say
 // what the equation does.
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "tracefn/ops/array/strided_copy.h"
+#include "tracefn/ops/elementwise/elementwise_ops.h"
 #include "tracefn/ops/product/batched_product.h"
 #include "tracefn/ops/product/einsum_equation.h"
 #include "tracefn/ops/product/product_ops.h"
@@ -101,9 +103,11 @@ class Lowering {
       const Labeled second = Input(1);
       ASSIGN_OR_RETURN(Labeled a, SumLoneLabels(first, second, output));
       ASSIGN_OR_RETURN(Labeled b, SumLoneLabels(second, first, output));
-      // The output's innermost axis should be one of B's, since a product writes whole rows.
-      if (!output.labels.empty() && !b.Has(output.labels.back())) std::swap(a, b);
-      Multiply(std::move(a), std::move(b), output);
+      if (std::ranges::all_of(a.labels, [&](int label) { return output.Has(label); })) {
+        RETURN_IF_ERROR(MultiplyElementwise(std::move(a), std::move(b), output));
+      } else {
+        Contract(std::move(a), std::move(b), output);
+      }
     }
     return Chain(std::move(stages_), temporary_bytes_);
   }
@@ -131,6 +135,17 @@ class Lowering {
     const Place place = {Place::kScratch, temporary_bytes_};
     temporary_bytes_ += (Size(labels) * SizeOf(dtype_) + kAlignment - 1) / kAlignment * kAlignment;
     return Describe(place, labels, labels_.ShapeOf(labels));
+  }
+
+  absl::Status AddOp(const OpDef& op, const std::array<TensorInfo, 2>& inputs,
+                     std::array<Place, 2> input_places, Place output_place) {
+    const Attrs attrs;
+    const Call call = {op, attrs, inputs};
+    TensorInfo outputs[] = {{dtype_}};
+    RETURN_IF_ERROR(Infer(call, outputs));
+    ASSIGN_OR_RETURN(KernelPtr kernel, Prepare(call, outputs, {.threads = context_.threads()}));
+    stages_.push_back({std::move(kernel), input_places, output_place});
+    return absl::OkStatus();
   }
 
   void Copy(const Labeled& from, const Labeled& to) {
@@ -171,17 +186,34 @@ class Lowering {
     if (axes.empty()) return array;
     if (JointStride(array, array.labels) != 1) array = DenseCopy(array, array.labels);
 
-    const Attrs attrs;
-    const TensorInfo inputs[] = {
-        {dtype_, labels_.ShapeOf(array.labels)},
-        TensorInfo::Of(MakeIndexArray(DType::kInt32, {std::ssize(axes)}, axes))};
-    const Call call = {kSum, attrs, inputs};
-    TensorInfo outputs[] = {{dtype_}};
-    RETURN_IF_ERROR(Infer(call, outputs));
-    ASSIGN_OR_RETURN(KernelPtr kernel, Prepare(call, outputs, {.threads = context_.threads()}));
     Labeled sum = NewTemporary(Select(array.labels, is_kept));
-    stages_.push_back({std::move(kernel), {array.place}, sum.place});
+    RETURN_IF_ERROR(
+        AddOp(kSum,
+              {{{dtype_, labels_.ShapeOf(array.labels)},
+                TensorInfo::Of(MakeIndexArray(DType::kInt32, {std::ssize(axes)}, axes))}},
+              {array.place}, sum.place));
     return sum;
+  }
+
+  // The shape under which `array` broadcasts to the output, after copying it if it has none.
+  Shape AsBroadcast(Labeled& array, const Labeled& output) {
+    const AxisLabels order = Select(output.labels, [&](int label) { return array.Has(label); });
+    if (JointStride(array, order) != 1) array = DenseCopy(array, order);
+    Dims dims;
+    for (const int label : output.labels)
+      dims.push_back(array.Has(label) ? labels_.sizes[label] : 1);
+    return dims;
+  }
+
+  // With nothing to sum, each matrix might be a single element.
+  absl::Status MultiplyElementwise(Labeled a, Labeled b, const Labeled& output) {
+    const bool writes_output = JointStride(output, output.labels) == 1;
+    const Labeled c = writes_output ? output : NewTemporary(output.labels);
+    const std::array<TensorInfo, 2> inputs = {
+        {{dtype_, AsBroadcast(a, output)}, {dtype_, AsBroadcast(b, output)}}};
+    RETURN_IF_ERROR(AddOp(kMul, inputs, {a.place, b.place}, c.place));
+    if (!writes_output) Copy(c, output);
+    return absl::OkStatus();
   }
 
   // The strides of `array` as a batch of matrices, after copying it if it is none.
@@ -198,7 +230,9 @@ class Lowering {
     return {Size(columns), 1};
   }
 
-  void Multiply(Labeled a, Labeled b, const Labeled& output) {
+  void Contract(Labeled a, Labeled b, const Labeled& output) {
+    // The output's innermost axis should be one of B's, since a product writes whole rows.
+    if (!output.labels.empty() && !b.Has(output.labels.back())) std::swap(a, b);
     const AxisLabels batch = Select(output.labels, [&](int l) { return a.Has(l) && b.Has(l); });
     const AxisLabels rows = Select(a.labels, [&](int l) { return !b.Has(l); });
     const AxisLabels columns = Select(b.labels, [&](int l) { return !a.Has(l); });

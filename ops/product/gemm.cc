@@ -12,8 +12,6 @@ namespace {
 // Sizes are in floats.
 constexpr int64_t kLineSize = kAlignment / sizeof(float);
 constexpr int64_t kFitsFirstCache = 8 << 10;
-// Half of the smallest second-level cache in use, since the next block arrives beside it.
-constexpr int64_t kBlockSize = 64 << 10;
 // Smaller weights stay in the second-level cache, where skipping rows gains less than it costs.
 constexpr int64_t kLeastSizeToSkipZeros = 128 << 10;
 
@@ -25,6 +23,7 @@ constexpr int64_t kDepthPackedByBlock = 256;
 constexpr int64_t kDepthInPlace = 16;
 
 constexpr int64_t kMostSmallTerms = 32;
+constexpr int64_t kMostSmallResults = 12;
 constexpr int64_t kMostRowsForDots = 4;
 constexpr int64_t kLeastDepthForDots = 8;
 constexpr int64_t kMostRowsInPlace = 2 * kGemmTileRows;
@@ -67,7 +66,7 @@ void PackedLayout::Pack(const float* b, float* packed) const {
 Gemm::Gemm(const GemmProblem& problem, bool can_pack_b, int threads)
     : kernels_(&ActiveGemmKernels()), p_(problem) {
   if (p_.depth == 0) return;
-  if (Terms(p_) <= kMostSmallTerms && p_.rows * p_.columns <= kMostSmallTerms / 4) return;
+  if (Terms(p_) <= kMostSmallTerms && p_.rows * p_.columns <= kMostSmallResults) return;
   p_.a = Normalized(p_.a, p_.rows, p_.depth);
   p_.b = Normalized(p_.b, p_.depth, p_.columns);
   // Vectors run along the rows of C, so a single column is computed as a single row.
@@ -111,6 +110,7 @@ Gemm::Method Gemm::ChooseMethod(bool can_pack_b) const {
 
 void Gemm::ChooseBlocks() {
   const int64_t panel = kernels_->panel_columns;
+  const int64_t block_size = kernels_->block_size;
   const auto columns_in = [&](int64_t size) {
     return std::max(panel, (size / block_depth_) & -panel);
   };
@@ -124,23 +124,23 @@ void Gemm::ChooseBlocks() {
     case Method::kInPlace: {
       const bool swept = p_.b.row > panel && p_.depth * p_.b.row > kFitsFirstCache;
       block_depth_ = EvenDepth(p_.depth, swept ? kDepthInPlace : kDepthPackedByBlock);
-      block_columns_ = swept ? columns_in(kBlockSize / 4) : p_.columns;
+      block_columns_ = swept ? columns_in(2 * kFitsFirstCache) : p_.columns;
       if (p_.columns != kernels_->PaddedColumns(p_.columns)) b_copy_size_ = block_depth_ * panel;
       break;
     }
     case Method::kPackedByBlock:
       block_depth_ = EvenDepth(p_.depth, kDepthPackedByBlock);
-      block_columns_ = columns_in(p_.rows <= kMostRowsInPlace ? kFitsFirstCache / 2 : kBlockSize);
+      block_columns_ = columns_in(p_.rows <= kMostRowsInPlace ? kFitsFirstCache / 2 : block_size);
       b_copy_size_ = block_depth_ * std::min(block_columns_, kernels_->PaddedColumns(p_.columns));
       break;
     case Method::kPackedAhead:
       block_depth_ = EvenDepth(p_.depth, kDepthPackedAhead);
       if (p_.rows <= kGemmTileRows) {
         block_columns_ = p_.columns;  // nothing of B is used twice
-      } else if (p_.rows * (block_depth_ + panel) <= kBlockSize) {
+      } else if (p_.rows * (block_depth_ + panel) <= block_size) {
         block_columns_ = panel;  // A stays in the cache, and only the first panel arrives late
       } else {
-        block_columns_ = columns_in(kBlockSize);
+        block_columns_ = columns_in(block_size);
       }
       break;
   }

@@ -61,11 +61,13 @@ size_t FindNonzeros(const float* elements, int64_t size, int32_t* indices) {
 }
 
 // One row times a large B takes as long as B takes to arrive, and after a Relu half of B is not
-// needed.
+// needed. Skipping pays only where a panel's rows are several cache lines long: prefetchers fill
+// shorter gaps.
+constexpr bool kSkippingPays = kPanelColumns >= 64;
+
 void MultiplyRowSkippingZeros(const GemmBlock& block, const TileRun& run, Prefetcher& /*unused*/) {
   constexpr int kVectors = kWidestPanels<1> * kPanelVectors;
-  // Narrower panels make enough streams for the hardware's own prefetcher.
-  constexpr int kRowsAhead = HWY_TARGET == HWY_AVX3 ? 8 : 0;
+  constexpr int kRowsAhead = 8;
   int32_t terms[kGemmMaxPackedDepth + kLanes + kRowsAhead];
   const size_t count = FindNonzeros(block.a, block.depth, terms);
   std::fill_n(terms + count, kRowsAhead, 0);
@@ -76,11 +78,9 @@ void MultiplyRowSkippingZeros(const GemmBlock& block, const TileRun& run, Prefet
     const float* const b = run.b + n * kWidestPanels<1> * panel_stride;
     Tile<1, kVectors> tile;
     for (size_t term = 0; term < count; ++term) {
-      if constexpr (kRowsAhead > 0) {
-        const float* const ahead = b + int64_t{terms[term + kRowsAhead]} * kPanelColumns;
-        TRACEFN_UNROLLED_FOR(v, kVectors) {
-          __builtin_prefetch(ahead + tile.OffsetOfVector(v, panel_stride));
-        }
+      const float* const ahead = b + int64_t{terms[term + kRowsAhead]} * kPanelColumns;
+      TRACEFN_UNROLLED_FOR(v, kVectors) {
+        __builtin_prefetch(ahead + tile.OffsetOfVector(v, panel_stride));
       }
       const int64_t k = terms[term];
       tile.AddTerm(rows, k, b + k * kPanelColumns, panel_stride);
@@ -137,7 +137,8 @@ void Multiply(const GemmBlock& block) {
     const TileFamily& family = kFamilies[height - 1];
     const int64_t wide = family.widest_panels == 1 ? panels : panels / family.widest_panels;
     if (wide > 0) {
-      const TileFunction widest = block.skip_zeros ? MultiplyRowSkippingZeros : family.widest;
+      const TileFunction widest =
+          kSkippingPays && block.skip_zeros ? MultiplyRowSkippingZeros : family.widest;
       widest(block, {i, 0, wide, block.b.first, block.b.row_stride, kLanes}, prefetcher);
     }
     if (const int64_t done = wide * family.widest_panels; done < panels) {
@@ -271,6 +272,7 @@ bool AllFinite(const float* packed, int64_t size) {
 const GemmKernels& GemmTable() {
   static constexpr GemmKernels kTable = {.lanes = gemm::kLanes,
                                          .panel_columns = gemm::kPanelColumns,
+                                         .block_size = HWY_TARGET == HWY_AVX3 ? 64 << 10 : 32 << 10,
                                          .flops_per_nano = 10.0 * gemm::kLanes,
                                          .multiply = gemm::Multiply,
                                          .multiply_small = gemm::MultiplySmall,

@@ -85,6 +85,9 @@ struct GemmBlock {
 struct GemmKernels {
   int lanes;
   int panel_columns;
+  // Floats in a block of B: a quarter of the second-level cache that such CPUs have at least, since
+  // the next block and A arrive beside it.
+  int64_t block_size;
   double flops_per_nano;  // roughly
 
   // Sums each element in the order of depth, so its bits do not depend on where a block is cut.

@@ -28,6 +28,7 @@ TEST(Einsum, Cases) {
       Einsum("...i,i...->...", {"int32 [[5, 6]]", square}, Gives({"int32 [23, 34]"})),
       Einsum("...,...->...", {"int32 [[1], [2]]", pair}, Gives({"int32 [[5, 6], [10, 12]]"})),
       Einsum("ij,j->i", {"float32(2,0) []", "float32(0) []"}, Gives({"float32 [0, 0]"})),
+      Einsum("i,i->ii", {pair, pair}, Gives({"int32 [[25, 0], [0, 36]]"})),
       Einsum("i,j->i", {"float32 [inf]", "float32 [0, 1]"}, Gives({"float32 [inf]"})),
   });
 }
