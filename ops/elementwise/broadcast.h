@@ -3,6 +3,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <bitset>
 #include <span>
 #include <vector>
 
@@ -25,7 +26,7 @@ class Broadcast {
   // Of the work on a tile.
   struct Costs {
     double nanos_per_element = 0;
-    int64_t short_row = 0;  // rows of fewer elements are worth joining; at most 512
+    double nanos_per_tile = 0;
   };
 
   // The output must have elements.
@@ -55,15 +56,30 @@ class Broadcast {
     StridedCopy last;
   };
 
+  struct Axis;
+  struct Tiling;
+
+  static absl::InlinedVector<Axis, 3> MergedAxes(const Shape& output,
+                                                 std::span<const Tensor> operands);
+  static bool NeedsExpansion(std::span<const Axis> tile, size_t operand);
+  Tiling ChooseTiling(std::span<const Axis> axes, std::span<const Tensor> operands,
+                      Costs costs) const;
+  void PlanLoops(std::span<const Axis> axes, std::span<const Tensor> operands, Tiling tiling);
+  void PlanExpansions(std::span<const Axis> tile, std::span<const Tensor> operands, Tiling tiling);
+
   void RunTiles(const void* const* inputs, void* output, std::byte* scratch, Parallel parallel,
                 TileBody body) const;
+  void Seek(const void* const* inputs, int64_t tile, int64_t* index, const void** sources) const;
   void RunRange(const void* const* inputs, void* output, std::byte* scratch, int64_t begin,
                 int64_t end, int worker, TileBody body) const;
 
-  // The loops over tiles. The last cuts an axis into pieces, of which the last may be shorter.
+  // The loops over tiles. The last may cut an axis into pieces, of which the last may be shorter.
   Dims loops_;
-  std::vector<int64_t> byte_strides_;  // by operand, then by loop
-  std::vector<bool> repeated_;
+  // By loop, then by operand: how many bytes it moves when that loop steps and those inside
+  // restart.
+  absl::InlinedVector<int64_t, 12> moves_;
+  std::bitset<kMaxOperands> repeated_;
+  size_t operands_;
   std::vector<Expansion> expansions_;
   int64_t tiles_ = 1;
   size_t tile_elements_ = 0;

@@ -11,8 +11,7 @@ namespace tracefn::internal {
 namespace {
 
 constexpr int kMaxInputs = 3;
-// Below this a call of a row costs more than its elements.
-constexpr int64_t kShortRow = 64;
+constexpr double kNanosPerRow = 5;
 
 KernelPtr MakeBroadcastKernel(const PrepareContext& context, Row row, Reshaped reshaped) {
   std::array<Broadcast::Tensor, kMaxInputs> inputs;
@@ -20,11 +19,9 @@ KernelPtr MakeBroadcastKernel(const PrepareContext& context, Row row, Reshaped r
   for (int i = 0; i < count; ++i) {
     inputs[i] = {context.dtype(i), i == reshaped.input ? reshaped.shape : &context.shape(i)};
   }
-  // Strings cannot be expanded into raw memory.
-  const bool strings = context.dtype(count - 1) == DType::kString;
   Broadcast broadcast({context.output_dtype(), &context.output_shape()},
-                      std::span(inputs).first(count),
-                      {row.nanos_per_element(), strings ? 0 : kShortRow}, context.threads());
+                      std::span(inputs).first(count), {row.nanos_per_element(), kNanosPerRow},
+                      context.threads());
   unsigned repeated = 0;
   for (int i = 0; i < count; ++i) repeated |= unsigned{broadcast.is_repeated(i)} << i;
   const KernelNeeds needs = {broadcast.nanos(), broadcast.scratch_bytes(),

@@ -13,8 +13,9 @@ namespace {
 
 constexpr size_t kIntsPerStep = 5;
 constexpr double kNanosPerOperandElement = 0.03;
-// A row costs a pass through the program for each block, however few elements the last one has.
-constexpr int64_t kShortRow = 4 * kMaxBlockElements;
+// The end of a tile costs a pass through the program, however few elements are left.
+constexpr double kNanosPerTile = 6;
+constexpr double kNanosPerStepOfTail = 2;
 
 std::vector<FusedStep> StepsOf(const OpContext& context) {
   const Ints& ints = context.attr<Ints>("steps");
@@ -134,7 +135,9 @@ Stage MakeStage(const PrepareContext& context, std::span<const Shape> shapes, St
   for (const FusedStep& step : stage.steps) nanos += Float32Nanos(step.operation);
   const bool is_final = last + 1 == static_cast<int>(shapes.size());
   const DType dtype = is_final ? context.output_dtype() : DType::kFloat32;
-  Broadcast broadcast({dtype, &shapes[last]}, operands, {nanos, kShortRow}, context.threads());
+  const double tile_nanos =
+      kNanosPerTile + kNanosPerStepOfTail * static_cast<double>(stage.steps.size());
+  Broadcast broadcast({dtype, &shapes[last]}, operands, {nanos, tile_nanos}, context.threads());
 
   std::vector<Operand> inputs;
   for (size_t i = 0; i < operands.size(); ++i) {

@@ -41,7 +41,9 @@ class Block<kPartial, std::index_sequence<kI...>> {
   static constexpr size_t kElements = sizeof...(kI) * kLanes;
 
   HWY_INLINE Block(const Memory& memory, size_t offset, size_t count)
-      : memory_(memory), offset_(offset), count_(kPartial ? count : kElements) {
+      : memory_(memory),
+        offset_(offset),
+        count_(kPartial ? std::min(count, kElements) : kElements) {
     ((value_[kI] = Zero(d_)), ...);
   }
 
@@ -118,75 +120,66 @@ class Block<kPartial, std::index_sequence<kI...>> {
 #define TRACEFN_UNARY(operation)                                                      \
   TRACEFN_CASE(operation, kTemporary) : block.template Unary<Operation::operation>(); \
   break
-#define TRACEFN_BINARY_ON(operation, kind)                                            \
-  TRACEFN_CASE(operation, kind)                                                       \
-      : block.template Binary<Operation::operation, Kind::kind>(next->operand.index); \
+#define TRACEFN_BINARY_ON(operation, kind)                                          \
+  TRACEFN_CASE(operation, kind)                                                     \
+      : block.template Binary<Operation::operation, Kind::kind>(now.operand.index); \
   break
 #define TRACEFN_BINARY(operation)           \
   TRACEFN_BINARY_ON(operation, kRow);       \
   TRACEFN_BINARY_ON(operation, kTemporary); \
   TRACEFN_BINARY_ON(operation, kRepeated)
 
-// Runs the program on the elements in [begin, end): whole blocks, or one partial block.
-template <size_t kVectors, bool kPartial>
-HWY_NOINLINE void RunBlocks(const Instruction* program, const Memory& memory, size_t begin,
-                            size_t end) {
-  for (size_t offset = begin; offset < end; offset += kVectors * kLanes) {
-    Block<kPartial, std::make_index_sequence<kVectors>> block(memory, offset, end - offset);
-    const Instruction* next = program;
-    for (bool done = false; !done; ++next) {
-      switch (next->code) {
-        TRACEFN_UNARY(kAbs);
-        TRACEFN_UNARY(kExp);
-        TRACEFN_UNARY(kNeg);
-        TRACEFN_UNARY(kRelu);
-        TRACEFN_UNARY(kRelu6);
-        TRACEFN_UNARY(kSigmoid);
-        TRACEFN_UNARY(kSquare);
-        TRACEFN_UNARY(kTanh);
-        TRACEFN_BINARY(kAdd);
-        TRACEFN_BINARY(kDiv);
-        TRACEFN_BINARY(kLoad);
-        TRACEFN_BINARY(kMaximum);
-        TRACEFN_BINARY(kMinimum);
-        TRACEFN_BINARY(kMul);
-        TRACEFN_BINARY(kReversedDiv);
-        TRACEFN_BINARY(kReversedSub);
-        TRACEFN_BINARY(kSub);
-        // What takes or gives bools cannot be left to a row, where they are bytes.
-        TRACEFN_UNARY(kIsFinite);
-        TRACEFN_UNARY(kIsInf);
-        TRACEFN_UNARY(kIsNan);
-        TRACEFN_UNARY(kIsNonzero);
-        TRACEFN_UNARY(kIsZero);
-        TRACEFN_BINARY(kEqual);
-        TRACEFN_BINARY(kGreater);
-        TRACEFN_BINARY(kGreaterEqual);
-        TRACEFN_BINARY(kLess);
-        TRACEFN_BINARY(kLessEqual);
-        TRACEFN_BINARY(kNotEqual);
-        case Instruction::CodeOf(Operation::kFromBool, Kind::kRow):
-          block.LoadBools(next->operand.index);
-          break;
-        case Instruction::CodeOf(Operation::kSelect, Kind::kRow):
-        case Instruction::CodeOf(Operation::kSelect, Kind::kTemporary):
-        case Instruction::CodeOf(Operation::kSelect, Kind::kRepeated):
-          block.Select(next->operand, next->third);
-          break;
-        case Instruction::CodeOf(Operation::kSave, Kind::kTemporary):
-          block.Save(block.Temporary(next->operand.index));
-          break;
-        case Instruction::CodeOf(Operation::kStore, Kind::kTemporary):
-          block.template Finish<float>();
-          done = true;
-          break;
-        case Instruction::CodeOf(Operation::kStoreBools, Kind::kTemporary):
-          block.template Finish<uint8_t>();
-          done = true;
-          break;
-        default:
-          block.Call(next->row, next->operand);
-      }
+template <class Block>
+HWY_INLINE void RunProgram(const Instruction* next, Block block) {
+  while (true) {
+    const Instruction& now = *next++;
+    switch (now.code) {
+      TRACEFN_UNARY(kAbs);
+      TRACEFN_UNARY(kExp);
+      TRACEFN_UNARY(kNeg);
+      TRACEFN_UNARY(kRelu);
+      TRACEFN_UNARY(kRelu6);
+      TRACEFN_UNARY(kSigmoid);
+      TRACEFN_UNARY(kSquare);
+      TRACEFN_UNARY(kTanh);
+      TRACEFN_BINARY(kAdd);
+      TRACEFN_BINARY(kDiv);
+      TRACEFN_BINARY(kLoad);
+      TRACEFN_BINARY(kMaximum);
+      TRACEFN_BINARY(kMinimum);
+      TRACEFN_BINARY(kMul);
+      TRACEFN_BINARY(kReversedDiv);
+      TRACEFN_BINARY(kReversedSub);
+      TRACEFN_BINARY(kSub);
+      // What takes or gives bools cannot be left to a row, where they are bytes.
+      TRACEFN_UNARY(kIsFinite);
+      TRACEFN_UNARY(kIsInf);
+      TRACEFN_UNARY(kIsNan);
+      TRACEFN_UNARY(kIsNonzero);
+      TRACEFN_UNARY(kIsZero);
+      TRACEFN_BINARY(kEqual);
+      TRACEFN_BINARY(kGreater);
+      TRACEFN_BINARY(kGreaterEqual);
+      TRACEFN_BINARY(kLess);
+      TRACEFN_BINARY(kLessEqual);
+      TRACEFN_BINARY(kNotEqual);
+      case Instruction::CodeOf(Operation::kFromBool, Kind::kRow):
+        block.LoadBools(now.operand.index);
+        break;
+      case Instruction::CodeOf(Operation::kSelect, Kind::kRow):
+      case Instruction::CodeOf(Operation::kSelect, Kind::kTemporary):
+      case Instruction::CodeOf(Operation::kSelect, Kind::kRepeated):
+        block.Select(now.operand, now.third);
+        break;
+      case Instruction::CodeOf(Operation::kSave, Kind::kTemporary):
+        block.Save(block.Temporary(now.operand.index));
+        break;
+      case Instruction::CodeOf(Operation::kStore, Kind::kTemporary):
+        return block.template Finish<float>();
+      case Instruction::CodeOf(Operation::kStoreBools, Kind::kTemporary):
+        return block.template Finish<uint8_t>();
+      default:
+        block.Call(now.row, now.operand);
     }
   }
 }
@@ -195,6 +188,16 @@ HWY_NOINLINE void RunBlocks(const Instruction* program, const Memory& memory, si
 #undef TRACEFN_BINARY_ON
 #undef TRACEFN_UNARY
 #undef TRACEFN_CASE
+
+// Runs the program on the elements in [begin, end), which if kPartial need not fill the last block.
+template <size_t kVectors, bool kPartial>
+HWY_NOINLINE void RunBlocks(const Instruction* program, const Memory& memory, size_t begin,
+                            size_t end) {
+  using Vectors = std::make_index_sequence<kVectors>;
+  for (size_t offset = begin; offset < end; offset += kVectors * kLanes) {
+    RunProgram(program, Block<kPartial, Vectors>(memory, offset, end - offset));
+  }
+}
 
 }  // namespace
 }  // namespace elementwise
@@ -208,12 +211,16 @@ void Interpret(const Instruction* program, const void* const* inputs, void* outp
   const elementwise::Memory memory = {inputs, output, temporaries};
   size_t done = count - count % kBlock;
   if (done > 0) RunBlocks<kMostVectors, false>(program, memory, 0, done);
-  while (done + kLanes < count) {
-    const size_t end = std::min(count, done + kBlock / 2);
-    RunBlocks<kMostVectors / 2, true>(program, memory, done, end);
-    done = end;
+  if (count - done >= kBlock / 2) {
+    RunBlocks<kMostVectors / 2, false>(program, memory, done, done + kBlock / 2);
+    done += kBlock / 2;
   }
-  if (done < count) RunBlocks<1, true>(program, memory, done, count);
+  // A pass through a long program takes about as long for four vectors as for one.
+  if (kLanes > 1 && count - done > kLanes) {
+    RunBlocks<kMostVectors / 2, true>(program, memory, done, count);
+  } else if (done < count) {
+    RunBlocks<1, true>(program, memory, done, count);
+  }
 }
 
 }  // namespace tracefn::internal::HWY_NAMESPACE

@@ -66,6 +66,7 @@ TEST(Broadcast, RandomShapes) {
 TEST(Broadcast, ShapesLargeEnoughForTwoThreads) {
   ExpectSub<float>({150001}, {});
   ExpectSub<float>({3, 50001}, {3, 1});
+  ExpectSub<float>({5, 7, 9, 601}, {5, 1, 9, 1});
   ExpectSub<float>({50001, 3}, {3});
   ExpectSub<float>({7, 1, 5}, {7, 4001, 1});
 }

@@ -1,5 +1,7 @@
 // The vector kernels against libm in double precision, on every target.
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -246,6 +248,29 @@ TEST(Float32Rows, TailsEqualWholeVectorsAndWriteNothingBeyond) {
       }
     }
   });
+}
+
+TEST(Float32Rows, NeitherTheyNorProgramsTouchThePageAfterAnOperand) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  void* const pages =
+      mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  ASSERT_NE(pages, MAP_FAILED);
+  float* const end = static_cast<float*>(pages) + page / sizeof(float);
+  ASSERT_EQ(mprotect(end, page, PROT_NONE), 0);
+  ForEachSimdTarget([&] {
+    const Operand row = {Operand::Kind::kRow, 0};
+    const Instruction program[] = {Instruction(kLoad, row), Instruction(kAdd, row),
+                                   Instruction(kPow, row), Instruction(kStore)};
+    for (size_t count = 1; count < 2 * kMaxBlockElements; ++count) {
+      float* const x = end - count;
+      std::fill(x, end, 1.F);
+      const void* const inputs[] = {x, x};
+      Float32Row(kAdd)(inputs, x, count, 0);
+      ActiveInterpreter()(program, inputs, x, count, nullptr);
+      ASSERT_EQ(std::vector(x, end), std::vector(count, 16.F));
+    }
+  });
+  munmap(pages, 2 * page);
 }
 
 TEST(Float32Rows, ARepeatedOperandActsLikeARowOfIt) {
