@@ -1,6 +1,7 @@
 #include "tracefn/ops/registry.h"
 
 #include "tracefn/ops/array/array_ops.h"
+#include "tracefn/ops/conv/conv_ops.h"
 #include "tracefn/ops/debug/debug_ops.h"
 #include "tracefn/ops/elementwise/elementwise_ops.h"
 #include "tracefn/ops/product/product_ops.h"
@@ -14,6 +15,7 @@ const Registry& AllOps() {
   // Never destroyed, so that it serves static destructors too.
   static const auto* const registry = new Registry({
       ArrayOps(),
+      ConvOps(),
       DebugOps(),
       ProductOps(),
       ElementwiseOps(),

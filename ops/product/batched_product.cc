@@ -125,7 +125,7 @@ std::shared_ptr<const PackedWeights> PackBatch(const Array& b, const PackedLayou
     }
     axis->strides.b = inner * layout.size();
   }
-  return SharePackedWeights(b, layout, std::move(offsets));
+  return SharePackedWeights(b, layout, offsets);
 }
 
 // Finds a float32 product's arrays among a kernel's.

@@ -13,8 +13,7 @@ namespace {
 class SharedCopy;
 
 struct Entry {
-  PackedLayout layout;
-  std::vector<int64_t> offsets;
+  PackingRecipe recipe;
   std::weak_ptr<SharedCopy> packed;
 };
 
@@ -44,24 +43,18 @@ class SharedCopy {
   void set_entry(Entries::iterator entry) { entry_ = entry; }
 
   // The first caller packs, and only those who want the same weights wait for it.
-  const PackedWeights* Get() {
+  const PackedWeights* Get(int64_t size, absl::FunctionRef<bool(float*)> pack) {
     const std::lock_guard lock(mutex_);
-    if (!memory_) Pack((*entry_)->second);
+    if (!memory_) {
+      Array memory(DType::kFloat32, {size});
+      float* const elements = memory.mutable_elements<float>().data();
+      packed_ = {elements, pack(elements)};
+      memory_ = std::move(memory);
+    }
     return &packed_;
   }
 
  private:
-  void Pack(const Entry& entry) {
-    memory_ = Array(DType::kFloat32, {std::ssize(entry.offsets), entry.layout.size()});
-    const std::span<float> elements = memory_.mutable_elements<float>();
-    float* to = elements.data();
-    for (const int64_t offset : entry.offsets) {
-      entry.layout.Pack(source_.elements<float>().data() + offset, to);
-      to += entry.layout.size();
-    }
-    packed_ = {elements.data(), entry.layout.kernels->all_finite(elements.data(), memory_.size())};
-  }
-
   Array source_;
   std::optional<Entries::iterator> entry_;
   std::mutex mutex_;
@@ -69,12 +62,17 @@ class SharedCopy {
   PackedWeights packed_;
 };
 
+bool Same(const PackingRecipe& a, const PackingRecipe& b) {
+  const auto address = [](const Array& array) { return array ? array.data() : nullptr; };
+  return a.method == b.method && a.numbers == b.numbers && address(a.scale) == address(b.scale);
+}
+
 std::shared_ptr<SharedCopy> FindOrAdd(const Array& weights, Entry wanted) {
   Cache& cache = TheCache();
   const std::lock_guard lock(cache.mutex);
   for (auto [it, end] = cache.entries.equal_range(weights.data()); it != end; ++it) {
     const Entry& entry = it->second;
-    if (entry.layout != wanted.layout || entry.offsets != wanted.offsets) continue;
+    if (!Same(entry.recipe, wanted.recipe)) continue;
     if (auto packed = entry.packed.lock()) return packed;
   }
   auto packed = std::make_shared<SharedCopy>(weights);
@@ -85,11 +83,29 @@ std::shared_ptr<SharedCopy> FindOrAdd(const Array& weights, Entry wanted) {
 
 }  // namespace
 
+std::shared_ptr<const PackedWeights> SharePackedWeights(const Array& weights, PackingRecipe recipe,
+                                                        int64_t size,
+                                                        absl::FunctionRef<bool(float*)> pack) {
+  const auto packed = FindOrAdd(weights, {std::move(recipe), {}});
+  return {packed, packed->Get(size, pack)};
+}
+
 std::shared_ptr<const PackedWeights> SharePackedWeights(const Array& weights,
                                                         const PackedLayout& layout,
-                                                        std::vector<int64_t> offsets) {
-  const auto packed = FindOrAdd(weights, {layout, std::move(offsets), {}});
-  return {packed, packed->Get()};
+                                                        const std::vector<int64_t>& offsets) {
+  PackingRecipe recipe = {"matrices",
+                          {layout.kernels->lanes, layout.depth, layout.columns, layout.source.row,
+                           layout.source.column}};
+  recipe.numbers.insert(recipe.numbers.end(), offsets.begin(), offsets.end());
+  const int64_t size = std::ssize(offsets) * layout.size();
+  return SharePackedWeights(weights, std::move(recipe), size, [&](float* packed) {
+    float* to = packed;
+    for (const int64_t offset : offsets) {
+      layout.Pack(weights.elements<float>().data() + offset, to);
+      to += layout.size();
+    }
+    return layout.kernels->all_finite(packed, size);
+  });
 }
 
 }  // namespace tracefn::internal

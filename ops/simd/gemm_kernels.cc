@@ -112,28 +112,17 @@ constexpr auto MakeFamilies(std::integer_sequence<int, kRows...>) {
 
 constexpr auto kFamilies = MakeFamilies(std::make_integer_sequence<int, kGemmTileRows>());
 
-// Spreads the upcoming memory evenly over the terms of all whole tiles.
-Prefetcher PrefetcherFor(const GemmBlock& block, int64_t tiles) {
-  constexpr int64_t kLineBytes = 64;
-  if (block.upcoming_size == 0) return {reinterpret_cast<const char*>(block.a), 0};
-  const int64_t bytes = block.upcoming_size * int64_t{sizeof(float)};
-  return {reinterpret_cast<const char*>(block.upcoming),
-          std::min(kLineBytes, bytes / (tiles * block.depth))};
-}
-
 // A band of A's rows stays in the first-level cache while B streams past it from the second.
 void Multiply(const GemmBlock& block) {
   const int64_t rows = block.output.rows;
   const int64_t panels = block.output.columns / kPanelColumns;
   const int64_t tail_columns = block.output.columns % kPanelColumns;
   const int64_t bands = (rows + kGemmTileRows - 1) / kGemmTileRows;
-  Prefetcher prefetcher = PrefetcherFor(block, bands * (panels + (tail_columns > 0 ? 1 : 0)));
+  const int64_t terms = bands * (panels + (tail_columns > 0 ? 1 : 0)) * block.depth;
+  Prefetcher prefetcher =
+      Prefetcher::Spreading(block.upcoming, block.upcoming_size, terms, block.a);
   for (int64_t i = 0; i < rows;) {
-    // The last two bands share what is left, since a low one would leave the multipliers idle.
-    const int64_t left = rows - i;
-    const int64_t height = left >= 2 * kGemmTileRows ? kGemmTileRows
-                           : left > kGemmTileRows    ? (left + 1) / 2
-                                                     : left;
+    const int64_t height = BandHeight(rows - i);
     const TileFamily& family = kFamilies[height - 1];
     const int64_t wide = family.widest_panels == 1 ? panels : panels / family.widest_panels;
     if (wide > 0) {

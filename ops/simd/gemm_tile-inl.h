@@ -32,7 +32,23 @@ inline constexpr int kPanelColumns = kPanelVectors * kLanes;
 struct Prefetcher {
   const char* next;
   int64_t step;
+
+  // Spreads `size` floats evenly over `terms`. Without any, it stays at `idle`.
+  static Prefetcher Spreading(const float* upcoming, int64_t size, int64_t terms,
+                              const float* idle) {
+    constexpr int64_t kLineBytes = 64;
+    if (size == 0) return {reinterpret_cast<const char*>(idle), 0};
+    const int64_t bytes = size * int64_t{sizeof(float)};
+    return {reinterpret_cast<const char*>(upcoming), HWY_MIN(kLineBytes, bytes / terms)};
+  }
 };
+
+// The height of the next band of tiles. The last two share the rows that are left, since a low one
+// would leave the multipliers idle.
+constexpr int64_t BandHeight(int64_t left) {
+  if (left >= int64_t{2} * kGemmTileRows) return kGemmTileRows;
+  return left > kGemmTileRows ? (left + 1) / 2 : left;
+}
 
 template <int kRows, int kVectors>
 class Tile {
