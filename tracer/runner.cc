@@ -61,6 +61,8 @@ class Runner::State {
 
   absl::Status Run() {
     succeeded_ = false;
+    if (!bindings_changed_ && workspace_->IsStale()) [[unlikely]]
+      bindings_changed_ = true;
     if (bindings_changed_) [[unlikely]]
       RETURN_IF_ERROR(ApplyBindings());
     RETURN_IF_ERROR(workspace_->Run());
@@ -108,7 +110,7 @@ class Runner::State {
   }
 
   absl::Status ApplyBindings() {
-    if (shapes_changed_) RETURN_IF_ERROR(MakeWorkspace());
+    if (shapes_changed_ || !workspace_ || workspace_->IsStale()) RETURN_IF_ERROR(MakeWorkspace());
     RETURN_IF_ERROR(CheckOverlaps());
     for (size_t i = 0; i < inputs_.size(); ++i) {
       workspace_->BindInput(static_cast<int>(i), inputs_[i].data());

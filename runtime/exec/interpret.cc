@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "tracefn/runtime/core/parallel.h"
+#include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/eager.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/op/structural.h"
@@ -17,20 +18,79 @@ class LiveValues {
     if (!value.uses().empty()) live_[value] = {std::move(array), value.uses().size()};
   }
 
-  Array Take(Value value) {
-    const auto entry = live_.find(value);
-    Array array = entry->second.array;
-    if (--entry->second.readers_left == 0) live_.erase(entry);
-    return array;
+  Arrays TakeAll(std::span<const Value> values) {
+    Arrays arrays;
+    for (Value value : values) arrays.push_back(Take(value));
+    return arrays;
   }
 
  private:
+  Array Take(Value value) {
+    const auto entry = live_.find(value);
+    if (--entry->second.readers_left > 0) return entry->second.array;
+    return std::move(live_.extract(entry).mapped().array);
+  }
+
   struct Entry {
     Array array;
     size_t readers_left = 0;
   };
   absl::flat_hash_map<Value, Entry> live_;
 };
+
+absl::StatusOr<Arrays> RunGraph(const Graph& graph, Arrays inputs, int threads);
+
+absl::StatusOr<Arrays> RunBranch(const Node& node, Arrays inputs, int threads) {
+  const absl::StatusOr<int> choice =
+      ChooseBody(node.attrs(), static_cast<int>(node.bodies().size()), inputs[0].dtype(),
+                 inputs[0].shape(), inputs[0].data());
+  if (!choice.ok()) return node.Annotate(choice.status());
+  inputs.erase(inputs.begin());
+  return RunGraph(node.bodies()[*choice], std::move(inputs), threads);
+}
+
+absl::StatusOr<Arrays> RunLoop(const Node& node, Arrays inputs, int threads) {
+  const Arrays unchanging(inputs.begin() + node.num_outputs(), inputs.end());
+  for (;;) {
+    ASSIGN_OR_RETURN(const Arrays test, RunGraph(node.bodies()[kLoopCondition], inputs, threads));
+    const absl::StatusOr<bool> goes_on = IsTrue(test[0].dtype(), test[0].shape(), test[0].data());
+    if (!goes_on.ok()) return node.Annotate(goes_on.status());
+    if (!*goes_on) break;
+    ASSIGN_OR_RETURN(inputs, RunGraph(node.bodies()[kLoopStep], std::move(inputs), threads));
+    inputs.insert(inputs.end(), unchanging.begin(), unchanging.end());
+  }
+  inputs.resize(node.num_outputs());
+  return inputs;
+}
+
+absl::StatusOr<Arrays> RunNode(const Node& node, Arrays inputs, int threads) {
+  if (node.Is(kConst)) return Arrays{node.output().constant()};
+  if (node.Is(kBranch)) return RunBranch(node, std::move(inputs), threads);
+  if (node.Is(kLoop)) return RunLoop(node, std::move(inputs), threads);
+  if (node.op().Has(kForwardsInputs)) return inputs;
+  EagerOptions options = {.threads = threads, .state = node.state()};
+  for (size_t i = 0; i < std::min<size_t>(inputs.size(), 64); ++i) {
+    if (inputs[i].dtype() == DType::kVariant && inputs[i].is_unique())
+      options.last_uses |= uint64_t{1} << i;
+  }
+  DTypes dtypes;
+  for (const TensorInfo& output : node.output_infos()) dtypes.push_back(output.dtype);
+  absl::StatusOr<Arrays> outputs = RunChecked(node.op(), node.attrs(), inputs, dtypes, options);
+  if (!outputs.ok()) return node.Annotate(outputs.status());
+  return outputs;
+}
+
+absl::StatusOr<Arrays> RunGraph(const Graph& graph, Arrays inputs, int threads) {
+  LiveValues values;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    values.Put(graph.inputs()[i]->output(), std::move(inputs[i]));
+  for (const Node& node : graph.nodes()) {
+    if (node.is_removed() || node.Is(kPlaceholder)) continue;
+    ASSIGN_OR_RETURN(Arrays outputs, RunNode(node, values.TakeAll(node.inputs()), threads));
+    for (int i = 0; i < node.num_outputs(); ++i) values.Put(node.output(i), std::move(outputs[i]));
+  }
+  return values.TakeAll(graph.results());
+}
 
 }  // namespace
 
@@ -58,29 +118,13 @@ absl::Status CheckInput(const Graph& graph, int index, DType dtype, const Shape&
 absl::StatusOr<std::vector<Array>> Interpret(const Graph& graph, std::span<const Array> inputs,
                                              int threads) {
   RETURN_IF_ERROR(CheckInputCount(graph, inputs.size()));
-  LiveValues values;
   for (int i = 0; i < std::ssize(inputs); ++i) {
     RETURN_IF_ERROR(CheckInput(graph, i, inputs[i].dtype(), inputs[i].shape()));
-    values.Put(graph.inputs()[i]->output(), inputs[i]);
   }
-  if (threads <= 0) threads = AvailableCores();
-  for (const Node& node : graph.nodes()) {
-    if (node.is_removed() || node.Is(kPlaceholder)) continue;
-    if (node.Is(kConst)) {
-      values.Put(node.output(), node.output().constant());
-      continue;
-    }
-    Arrays operands;
-    for (Value input : node.inputs()) operands.push_back(values.Take(input));
-    DTypes dtypes;
-    for (const TensorInfo& output : node.output_infos()) dtypes.push_back(output.dtype);
-    absl::StatusOr<Arrays> outputs = RunChecked(node.op(), node.attrs(), operands, dtypes,
-                                                {.threads = threads, .state = node.state()});
-    if (!outputs.ok()) return node.Annotate(outputs.status());
-    for (int i = 0; i < node.num_outputs(); ++i) values.Put(node.output(i), (*outputs)[i]);
-  }
-  std::vector<Array> results;
-  for (Value result : graph.results()) results.push_back(values.Take(result).Owned());
+  ASSIGN_OR_RETURN(const Arrays arrays, RunGraph(graph, {inputs.begin(), inputs.end()},
+                                                 threads > 0 ? threads : AvailableCores()));
+  std::vector<Array> results(arrays.size());
+  std::ranges::transform(arrays, results.begin(), &Array::Owned);
   return results;
 }
 

@@ -4,7 +4,9 @@
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/exec/placement.h"
-#include "tracefn/runtime/graph/inference.h"
+#include "tracefn/runtime/exec/plan_cache.h"
+#include "tracefn/runtime/graph/body_inference.h"
+#include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/runtime/passes/fold.h"
@@ -33,7 +35,7 @@ class Planner {
  public:
   Planner(std::shared_ptr<const Graph> graph, PlanOptions options) {
     plan_.graph = std::move(graph);
-    plan_.options = options;
+    plan_.options = std::move(options);
     for (const Node& node : plan_.graph->nodes()) {
       first_tensor_.push_back(tensors_.size());
       for (const TensorInfo& output : node.output_infos()) tensors_.push_back({{output.dtype}});
@@ -45,7 +47,7 @@ class Planner {
     for (size_t i = 0; i < input_shapes.size(); ++i) {
       Tensor& input = TensorOf(graph.inputs()[i]->output());
       input.info.shape = input_shapes[i];
-      input.place = NewBuffer(Buffer::Kind::kInput, BytesOf(input.info));
+      input.place = NewBuffer(Buffer::Kind::kInput, input.info);
       plan_.inputs.push_back({input.info.dtype, input.info.shape, input.place.buffer});
     }
     for (const Node& node : graph.nodes()) {
@@ -57,6 +59,7 @@ class Planner {
     }
     for (Value result : graph.results()) AddResult(TensorOf(result));
     OrderSteps();
+    MarkLastUsesOfVariants();
     PlaceBuffers(plan_);
     ListBoundOperands();
     return std::move(plan_);
@@ -72,14 +75,15 @@ class Planner {
     return tensors_[first_tensor_[value.node->position()] + value.index];
   }
 
-  Place NewBuffer(Buffer::Kind kind, size_t bytes) {
-    plan_.buffers.push_back({kind, bytes});
+  Place NewBuffer(Buffer::Kind kind, const TensorInfo& info) {
+    const size_t bytes = kind == Buffer::Kind::kSized ? 0 : BytesOf(info);
+    plan_.buffers.push_back({.kind = kind, .bytes = bytes, .dtype = info.dtype});
     return {static_cast<int>(plan_.buffers.size()) - 1, 0, bytes};
   }
 
   void SetConstant(Value value, const Array& constant) {
-    TensorOf(value) = {TensorInfo::Of(constant),
-                       NewBuffer(Buffer::Kind::kConstant, constant.bytes())};
+    const TensorInfo info = TensorInfo::Of(constant);
+    TensorOf(value) = {info, NewBuffer(Buffer::Kind::kConstant, info)};
     plan_.buffers.back().constant = constant;
   }
 
@@ -87,10 +91,10 @@ class Planner {
     // A tensor too large to exist is left to its step, which reports that.
     if (info.shape.is_static() && !CheckAllocatable(info.dtype, info.shape).ok())
       info = {info.dtype};
-    const Place place = !info.shape.is_static() ? NewBuffer(Buffer::Kind::kSized, 0)
-                        : info.dtype == DType::kString
-                            ? NewBuffer(Buffer::Kind::kStrings, BytesOf(info))
-                            : NewBuffer(Buffer::Kind::kArena, BytesOf(info));
+    const Place place = NewBuffer(!info.shape.is_static()             ? Buffer::Kind::kSized
+                                  : kObjectTypes.contains(info.dtype) ? Buffer::Kind::kObjects
+                                                                      : Buffer::Kind::kArena,
+                                  info);
     TensorOf(value) = {std::move(info), place};
   }
 
@@ -101,10 +105,11 @@ class Planner {
     for (const TensorInfo& output : node.output_infos()) outputs.push_back({output.dtype});
     const Call call = {node.op(), node.attrs(), inputs};
 
-    if (!InferSymbolically(call, outputs, symbols_).ok()) {
+    if (!InferNode(node, inputs, outputs, symbols_).ok()) {
       for (TensorInfo& output : outputs) output = {output.dtype};
       return AddStep(node, nullptr, inputs, outputs);
     }
+    if (!node.bodies().empty()) return AddControlStep(node, inputs, outputs);
     // A node that reads only the graph's own constants has been offered for folding before.
     const bool is_new =
         std::ranges::any_of(node.inputs(), [](Value input) { return !input.constant(); });
@@ -113,8 +118,7 @@ class Planner {
       return;
     }
     if (!CanPrepare(call)) return AddStep(node, nullptr, inputs, outputs);
-    absl::StatusOr<KernelPtr> kernel =
-        Prepare(call, outputs, {plan_.options.threads, !plan_.options.exact, node.state()});
+    absl::StatusOr<KernelPtr> kernel = Prepare(call, outputs, plan_.options.ForNode(node));
     if (!kernel.ok()) return AddStep(node, nullptr, inputs, outputs);
 
     if (*kernel == nullptr) {
@@ -147,6 +151,18 @@ class Planner {
     plan_.steps.push_back(std::move(step));
   }
 
+  void AddControlStep(const Node& node, const TensorInfos& inputs, const TensorInfos& outputs) {
+    AddStep(node, nullptr, inputs, outputs);
+    for (const Graph& body : node.bodies()) {
+      PlanOptions options = plan_.options;
+      options.movable_inputs = node.Is(kBranch) ? static_cast<int>(body.inputs().size())
+                               : &body == &node.bodies()[kLoopStep] ? node.num_outputs()
+                                                                    : 0;
+      plan_.steps.back().bodies.push_back(
+          std::make_shared<PlanCache>(std::shared_ptr<const Graph>(plan_.graph, &body), options));
+    }
+  }
+
   // A step writes a result straight into the caller's memory, unless it is a part of a buffer, an
   // input, a constant or another result.
   void AddResult(const Tensor& result) {
@@ -154,19 +170,23 @@ class Planner {
     Place place = result.place;
     Buffer& buffer = plan_.buffers[place.buffer];
     const bool is_computed =
-        buffer.kind == Buffer::Kind::kArena || buffer.kind == Buffer::Kind::kStrings;
+        buffer.kind == Buffer::Kind::kArena || buffer.kind == Buffer::Kind::kObjects;
     if (is_computed && buffer.bytes == place.bytes) {
       buffer.kind = Buffer::Kind::kResult;
     } else if (buffer.kind != Buffer::Kind::kSized) {
       KernelPtr copy =
           MakeKernel({.nanos = kCopyNanosPerByte * static_cast<double>(place.bytes)},
                      [dtype, count = result.info.shape.num_elements()](const RunArgs& args) {
-                       CopyElements(dtype, args.inputs[0], count, args.outputs[0]);
+                       if (dtype == DType::kVariant) {
+                         *args.out<Handle>() = args.Take(0);
+                       } else {
+                         CopyElements(dtype, args.inputs[0], count, args.outputs[0]);
+                       }
                      });
       plan_.steps.push_back(
           {nullptr, std::move(copy), static_cast<int>(plan_.operands.size()), 1, 1});
       plan_.operands.push_back(place);
-      place = NewBuffer(Buffer::Kind::kResult, place.bytes);
+      place = NewBuffer(Buffer::Kind::kResult, result.info);
       plan_.operands.push_back(place);
     }
     plan_.results.push_back({dtype, result.info.shape, place.buffer});
@@ -182,6 +202,8 @@ class Planner {
                                                   step.node->op().Has(kEffect | kStateful))};
       for (const Place& input : plan_.inputs_of(step)) {
         if (writer[input.buffer] >= 0) item.after.push_back(writer[input.buffer]);
+        // The last reader of a variant takes it away from the others.
+        if (plan_.buffers[input.buffer].dtype == DType::kVariant) item.is_barrier = true;
       }
       for (const Place& output : plan_.outputs_of(step)) {
         writer[output.buffer] = static_cast<int>(work.size());
@@ -194,6 +216,23 @@ class Planner {
     for (int step : schedule.order) ordered.push_back(std::move(plan_.steps[step]));
     plan_.steps = std::move(ordered);
     plan_.stages = std::move(schedule.stages);
+  }
+
+  void MarkLastUsesOfVariants() {
+    std::vector<bool> movable(plan_.buffers.size());
+    for (size_t i = 0; i < movable.size(); ++i)
+      movable[i] = plan_.buffers[i].kind == Buffer::Kind::kObjects;
+    for (int i = 0; i < plan_.options.movable_inputs; ++i) movable[plan_.inputs[i].buffer] = true;
+    for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
+      const std::span<const Place> inputs = plan_.inputs_of(*step);
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        const int buffer = inputs[i].buffer;
+        if (plan_.buffers[buffer].dtype != DType::kVariant || !movable[buffer]) continue;
+        movable[buffer] = false;
+        if (i < 64 && std::ranges::count(inputs, buffer, &Place::buffer) == 1)
+          step->last_uses |= uint64_t{1} << i;
+      }
+    }
   }
 
   void ListBoundOperands() {
@@ -215,7 +254,7 @@ class Planner {
 
 std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Graph> graph,
                                      std::span<const Shape> inputs, PlanOptions options) {
-  return std::make_shared<const Plan>(Planner(std::move(graph), options).Run(inputs));
+  return std::make_shared<const Plan>(Planner(std::move(graph), std::move(options)).Run(inputs));
 }
 
 }  // namespace tracefn::internal

@@ -11,19 +11,22 @@
 
 namespace tracefn::internal {
 
+class PlanCache;
+
 struct Buffer {
   enum class Kind {
     kArena,
     kConstant,
     kInput,    // the caller's
     kResult,   // the caller's
-    kStrings,  // objects with destructors, so outside the arena
+    kObjects,  // strings or handles, which have destructors and so lie outside the arena
     kSized,    // its shape is known only when its step runs
   };
 
   Kind kind = Kind::kArena;
   size_t bytes = 0;
   size_t arena_offset = 0;
+  DType dtype = DType::kInvalid;
   Array constant = {};
   // The operands that lie in a caller's buffer, and so change when it is bound.
   std::vector<int> operands = {};
@@ -38,20 +41,29 @@ struct Place {
 
 struct Step {
   const Node* node = nullptr;  // null for a copy into a result
-  // Null for a dynamic step, which is prepared when it runs: its shapes depend on data, or
-  // preparing it has failed and the error waits until it is reached.
+  // Null for a conditional or a loop, and for a dynamic step, which is prepared when it runs: its
+  // shapes depend on data, or preparing it has failed and the error waits until it is reached.
   KernelPtr kernel = nullptr;
   int first_operand = 0;
   int num_inputs = 0;
   int num_outputs = 0;
   size_t scratch_offset = 0;
-  // Of a dynamic step: what is known of its inputs, and then of its outputs.
+  uint64_t last_uses = 0;  // as in RunArgs
+  // Of a step without a kernel: what is known of its inputs, and then of its outputs.
   std::vector<TensorInfo> infos = {};
+  std::vector<std::shared_ptr<PlanCache>> bodies = {};
 };
 
 struct PlanOptions {
   int threads = 1;
   bool exact = false;
+  // Steps may move the variants out of this many of the first inputs.
+  int movable_inputs = 0;
+  // Raised when a variable has changed that the graph holds as a constant.
+  std::shared_ptr<const std::atomic<bool>> stale = nullptr;
+
+  PrepareOptions ForNode(const Node& node) const { return {threads, !exact, node.state()}; }
+  bool IsStale() const { return stale != nullptr && stale->load(std::memory_order_relaxed); }
 };
 
 struct Plan {
@@ -66,6 +78,10 @@ struct Plan {
   }
   std::span<const Place> outputs_of(const Step& step) const {
     return std::span(operands).subspan(step.first_operand + step.num_inputs, step.num_outputs);
+  }
+
+  bool IsSized(int result) const {
+    return buffers[results[result].buffer].kind == Buffer::Kind::kSized;
   }
 
   std::shared_ptr<const Graph> graph;

@@ -7,7 +7,8 @@
 #include <mutex>
 
 #include "tracefn/runtime/exec/interpret.h"
-#include "tracefn/runtime/exec/plan.h"
+#include "tracefn/runtime/exec/plan_cache.h"
+#include "tracefn/runtime/passes/freeze.h"
 
 namespace tracefn::internal {
 namespace {
@@ -24,9 +25,10 @@ unsigned ThisThreadsSlot() {
 }
 
 bool Suits(const Plan& plan, std::span<const Array* const> inputs) {
-  return std::ranges::equal(plan.inputs, inputs, [](const Plan::Port& port, const Array* input) {
-    return port.dtype == input->dtype() && port.shape == input->shape();
-  });
+  return !plan.options.IsStale() &&
+         std::ranges::equal(plan.inputs, inputs, [](const Plan::Port& port, const Array* input) {
+           return port.dtype == input->dtype() && port.shape == input->shape();
+         });
 }
 
 absl::Status CallOn(Workspace& workspace, std::span<const Array* const> inputs,
@@ -35,7 +37,7 @@ absl::Status CallOn(Workspace& workspace, std::span<const Array* const> inputs,
   for (int i = 0; i < std::ssize(inputs); ++i) workspace.BindInput(i, inputs[i]->data());
   bool any_sized = false;
   for (int i = 0; i < std::ssize(ports); ++i) {
-    if (workspace.plan().buffers[ports[i].buffer].kind == Buffer::Kind::kSized) {
+    if (workspace.plan().IsSized(i)) {
       any_sized = true;
     } else {
       results[i] = Array(ports[i].dtype, ports[i].shape);
@@ -44,7 +46,7 @@ absl::Status CallOn(Workspace& workspace, std::span<const Array* const> inputs,
   }
   RETURN_IF_ERROR(workspace.Run());
   for (int i = 0; any_sized && i < std::ssize(ports); ++i) {
-    if (!ports[i].shape.is_static()) results[i] = workspace.SizedResult(i);
+    if (workspace.plan().IsSized(i)) results[i] = workspace.SizedResult(i);
   }
   return absl::OkStatus();
 }
@@ -53,8 +55,15 @@ absl::Status CallOn(Workspace& workspace, std::span<const Array* const> inputs,
 
 class Program::Cache {
  public:
-  Cache(std::shared_ptr<const Graph> graph, PlanOptions options)
-      : graph_(std::move(graph)), options_(options) {}
+  Cache(Graph graph, ProgramOptions options) : options_(std::move(options)) {
+    if (options_.threads <= 0) options_.threads = AvailableCores();
+    if (HasVariables(graph)) {
+      graph_ = std::make_shared<const Graph>(std::move(graph));
+      Compile(*graph_);
+    } else {
+      graph_ = Compile(std::move(graph));
+    }
+  }
 
   ~Cache() {
     for (Slot& slot : slots_) delete slot.workspace.load();
@@ -69,7 +78,7 @@ class Program::Cache {
   }
 
   void Shelve(std::unique_ptr<Workspace> workspace) {
-    if (workspace == nullptr) return;
+    if (workspace == nullptr || workspace->IsStale()) return;
     const std::lock_guard lock(mutex_);
     idle_.push_front(std::move(workspace));
     if (idle_.size() > kMaxIdleWorkspaces) idle_.pop_back();
@@ -88,16 +97,11 @@ class Program::Cache {
 
   absl::StatusOr<std::unique_ptr<Workspace>> WorkspaceFor(std::span<const Shape> shapes) {
     std::unique_lock lock(mutex_);
-    const auto cached = std::ranges::find_if(plans_, [&](const auto& plan) {
-      return std::ranges::equal(plan->inputs, shapes, {}, &Plan::Port::shape);
-    });
-    if (cached != plans_.end()) {
-      plans_.splice(plans_.begin(), plans_, cached);
-    } else {
-      plans_.push_front(MakePlan(graph_, shapes, options_));
-      if (plans_.size() > kMaxCachedPlans) plans_.pop_back();
+    if (plans_->options().IsStale()) {
+      idle_.clear();
+      Compile(*graph_);
     }
-    std::shared_ptr<const Plan> plan = plans_.front();
+    std::shared_ptr<const Plan> plan = plans_->PlanFor(shapes);
     const auto idle = std::ranges::find(idle_, plan.get(), [](auto& one) { return &one->plan(); });
     if (idle != idle_.end()) {
       std::unique_ptr<Workspace> workspace = std::move(*idle);
@@ -113,22 +117,27 @@ class Program::Cache {
     std::atomic<Workspace*> workspace = nullptr;
   };
 
-  const std::shared_ptr<const Graph> graph_;
-  const PlanOptions options_;
+  std::shared_ptr<const Graph> Compile(Graph graph) {
+    PlanOptions options = {options_.threads, options_.optimize.exact};
+    if (HasVariables(graph)) options.stale = FreezeVariables(graph);
+    Optimize(graph, options_.optimize);
+    auto optimized = std::make_shared<const Graph>(std::move(graph));
+    plans_ = std::make_unique<PlanCache>(optimized, std::move(options));
+    return optimized;
+  }
+
+  ProgramOptions options_;
+  // As it was given, if it has variables: it is compiled again when a frozen one changes.
+  std::shared_ptr<const Graph> graph_;
   std::array<Slot, kThreadSlots> slots_;
 
   std::mutex mutex_;
-  std::list<std::shared_ptr<const Plan>> plans_;  // both with the latest first
-  std::list<std::unique_ptr<Workspace>> idle_;
+  std::unique_ptr<PlanCache> plans_;
+  std::list<std::unique_ptr<Workspace>> idle_;  // the latest first
 };
 
-Program::Program(Graph graph, const ProgramOptions& options) {
-  Optimize(graph, options.optimize);
-  cache_ =
-      std::make_unique<Cache>(std::make_shared<const Graph>(std::move(graph)),
-                              PlanOptions{options.threads > 0 ? options.threads : AvailableCores(),
-                                          options.optimize.exact});
-}
+Program::Program(Graph graph, const ProgramOptions& options)
+    : cache_(std::make_unique<Cache>(std::move(graph), options)) {}
 
 Program::~Program() = default;
 

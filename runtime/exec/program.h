@@ -24,6 +24,7 @@ class Program {
   Program(Graph graph, const ProgramOptions& options);
   ~Program();
 
+  // For its inputs and results. What runs is NewWorkspace(...)->plan().graph.
   const Graph& graph() const;
 
   // One array for each of the graph's inputs, and a place for each of its results. Dtypes and

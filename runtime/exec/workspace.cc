@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "tracefn/runtime/core/array_util.h"
-#include "tracefn/runtime/exec/dynamic_step.h"
+#include "tracefn/runtime/exec/live_step.h"
 #include "tracefn/runtime/exec/plan.h"
 
 namespace tracefn::internal {
@@ -38,9 +38,9 @@ absl::Status Workspace::AllocateMemory() {
       starts[i] = At(memory_[0].data(), buffer.arena_offset);
     } else if (buffer.kind == Buffer::Kind::kConstant) {
       starts[i] = buffer.constant.data();
-    } else if (buffer.kind == Buffer::Kind::kStrings) {
-      const auto count = static_cast<int64_t>(buffer.bytes / sizeof(std::string));
-      ASSIGN_OR_RETURN(memory_.emplace_back(), Allocate(DType::kString, {count}));
+    } else if (buffer.kind == Buffer::Kind::kObjects) {
+      const auto count = static_cast<int64_t>(buffer.bytes / SizeOf(buffer.dtype));
+      ASSIGN_OR_RETURN(memory_.emplace_back(), Allocate(buffer.dtype, {count}));
       starts[i] = memory_.back().data();
     }
   }
@@ -57,12 +57,14 @@ void Workspace::PointSteps() {
     steps_.push_back({step.kernel.get(),
                       {inputs, inputs + step.num_inputs,
                        static_cast<std::byte*>(At(memory_[0].data(), step.scratch_offset)),
-                       Parallel(plan_->options.threads)}});
+                       Parallel(plan_->options.threads), nullptr, step.last_uses}});
     if (step.kernel) continue;
     sized_.resize(plan_->buffers.size());
-    dynamic_steps_.resize(plan_->steps.size());
-    dynamic_steps_[steps_.size() - 1] = std::make_unique<DynamicStep>(
-        *plan_, step, std::span(inputs, step.num_inputs + step.num_outputs), sized_);
+    live_steps_.resize(plan_->steps.size());
+    const LiveStep::Setting setting = {
+        *plan_, step, std::span(inputs, step.num_inputs + step.num_outputs), sized_};
+    live_steps_[steps_.size() - 1] =
+        step.bodies.empty() ? MakeDynamicStep(setting) : MakeControlStep(setting);
   }
   for (const Stage& stage : plan_->stages) {
     for (int i = stage.bounds.front(); i < stage.bounds.back(); ++i) {
@@ -89,9 +91,11 @@ void Workspace::Bind(int buffer, const void* elements) {
   }
 }
 
-Array Workspace::SizedResult(int result) const {
-  return sized_[plan_->results[result].buffer].Clone();
+const Array& Workspace::PeekSizedResult(int result) const {
+  return sized_[plan_->results[result].buffer];
 }
+
+bool Workspace::IsStale() const { return plan_->options.IsStale(); }
 
 absl::Status Workspace::Run() {
   int done = 0;
@@ -106,10 +110,10 @@ absl::Status Workspace::Run() {
 inline absl::Status Workspace::RunSteps(int begin, int end) {
   for (int i = begin; i < end; ++i) {
     const Step& step = steps_[i];
-    const absl::Status status =
-        step.kernel != nullptr ? step.kernel->Run(step.args) : dynamic_steps_[i]->Run();
+    absl::Status status =
+        step.kernel != nullptr ? step.kernel->Run(step.args) : live_steps_[i]->Run();
     if (!status.ok()) [[unlikely]] {
-      return plan_->steps[i].node->Annotate(status);
+      return step.kernel != nullptr ? plan_->steps[i].node->Annotate(status) : status;
     }
   }
   return absl::OkStatus();

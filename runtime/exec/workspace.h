@@ -8,7 +8,7 @@
 
 namespace tracefn::internal {
 
-class DynamicStep;
+class LiveStep;
 struct Plan;
 struct Stage;
 
@@ -34,7 +34,12 @@ class Workspace {
   absl::Status Run();
 
   // After Run, a result whose shape is not static. It owns its memory.
-  Array SizedResult(int result) const;
+  Array SizedResult(int result) const { return PeekSizedResult(result).Clone(); }
+  // The same without a copy. The next run writes over it.
+  const Array& PeekSizedResult(int result) const;
+
+  // Whether a variable has changed that the plan holds as a constant. If so, get a new workspace.
+  bool IsStale() const;
 
  private:
   explicit Workspace(std::shared_ptr<const Plan> plan);
@@ -45,16 +50,16 @@ class Workspace {
   absl::Status RunStage(const Stage& stage);
 
   struct Step {
-    const Kernel* kernel;  // null for a dynamic step
+    const Kernel* kernel;  // null for a live step
     RunArgs args;
   };
 
   std::shared_ptr<const Plan> plan_;
   std::vector<Step> steps_;
   std::vector<void*> operands_;  // the inputs and outputs of all steps, in a row
-  std::vector<Array> memory_;    // the arena, and the strings
+  std::vector<Array> memory_;    // the arena, and the objects
   std::vector<Array> sized_;     // by buffer: the values whose shapes depend on the data
-  std::vector<std::unique_ptr<DynamicStep>> dynamic_steps_;  // by step
+  std::vector<std::unique_ptr<LiveStep>> live_steps_;  // by step
 };
 
 }  // namespace tracefn::internal

@@ -23,8 +23,7 @@ DType TypeThatReadersExpect(const SourceGraph& source, const TensorName& tensor,
   for (const SourceNode& node : source.nodes) {
     const OpDef* op = DefinitionOf(node, registry);
     if (op == nullptr || op->signature().inputs.empty()) continue;
-    const int count = static_cast<int>(
-        std::ranges::count_if(node.inputs, [](auto& input) { return !input.starts_with('^'); }));
+    const int count = static_cast<int>(DataInputs(node).size());
     for (int i = 0; i < count; ++i) {
       const TensorName input = ParseTensorName(node.inputs[i]);
       if (input.node != tensor.node || input.index != tensor.index || input.is_control) continue;
@@ -77,11 +76,11 @@ absl::StatusOr<Feed> DeclaredFeed(const SourceNode& node, int index, std::string
 absl::StatusOr<Feed> DescribeFeed(const SourceGraph& source, std::string_view tensor,
                                   const Registry& registry) {
   const TensorName name = ParseTensorName(tensor);
-  const auto node = std::ranges::find(source.nodes, name.node, &SourceNode::name);
-  if (node == source.nodes.end() || name.is_control || !name.argument.empty()) {
+  const std::vector<const SourceNode*> path = FindInsideCalls(source, name.node, registry);
+  if (path.empty() || name.is_control || !name.argument.empty()) {
     return NoSuchNode(source, tensor, NameRole::kFeed);
   }
-  ASSIGN_OR_RETURN(Feed feed, DeclaredFeed(*node, name.index, tensor, registry));
+  ASSIGN_OR_RETURN(Feed feed, DeclaredFeed(*path.back(), name.index, tensor, registry));
   if (feed.dtype == DType::kInvalid) feed.dtype = TypeThatReadersExpect(source, name, registry);
   return feed;
 }

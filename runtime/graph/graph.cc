@@ -1,7 +1,10 @@
 #include "tracefn/runtime/graph/graph.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 
+#include "tracefn/runtime/graph/body_inference.h"
 #include "tracefn/runtime/graph/inference.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/op/structural.h"
@@ -37,6 +40,16 @@ Node* Value::SoleReader() const {
   return uses()[0].node;
 }
 
+std::span<const Graph> Node::bodies() const { return spec_.bodies; }
+
+std::span<Graph> Node::bodies() { return spec_.bodies; }
+
+std::vector<Value> Node::outputs() const {
+  std::vector<Value> values(num_outputs());
+  for (int i = 0; i < num_outputs(); ++i) values[i] = output(i);
+  return values;
+}
+
 TensorInfos Node::input_infos() const {
   TensorInfos infos;
   for (Value input : inputs()) infos.push_back(input.info());
@@ -62,17 +75,53 @@ Graph::Graph() : sink_(std::make_unique<Node>()) {
   sink_->position_ = std::numeric_limits<int>::max();
 }
 
+Graph::Graph(const Graph& other) : Graph() {
+  std::vector<Value> arguments;
+  for (const Node* input : other.inputs()) {
+    arguments.push_back(
+        AddInput(input->output().dtype(), input->output().shape(), input->origins()[0]));
+  }
+  SetResults(Splice(other, arguments, nullptr));
+  Compact();
+}
+
 Graph::Graph(Graph&& other) noexcept = default;
 Graph& Graph::operator=(Graph&& other) noexcept = default;
 Graph::~Graph() = default;
 
+bool Graph::HasEffects() const {
+  return std::ranges::any_of(nodes_, [](const Node& node) {
+    return node.op().Has(kEffect) || std::ranges::any_of(node.bodies(), &Graph::HasEffects);
+  });
+}
+
 Value Graph::AddInput(DType dtype, const Shape& shape, Origin origin) {
   Node& node =
       Insert(nodes_.begin(), {.op = &kPlaceholder, .origins = {std::move(origin)}}, {&dtype, 1});
-  node.outputs_[0].shape = shape;
-  NameUnknownDims(node.outputs_[0].shape, symbols_);
   inputs_.push_back(&node);
+  SetInputShape(static_cast<int>(inputs_.size()) - 1, shape);
   return node.output();
+}
+
+void Graph::SetInputShape(int input, const Shape& shape) {
+  TensorInfo& info = inputs_[input]->outputs_[0];
+  info.shape = kHandleTypes.contains(info.dtype) ? Shape() : shape;
+  // Another graph's symbols mean nothing here.
+  for (int axis = 0; axis < info.shape.rank(); ++axis) {
+    if (!IsKnown(info.shape[axis])) info.shape[axis] = kUnknown;
+  }
+  NameUnknownDims(info.shape, symbols_);
+}
+
+void Graph::KeepInputs(const std::vector<bool>& keep) {
+  for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i]->removed_ = !keep[i];
+  std::erase_if(inputs_, [](const Node* input) { return input->removed_; });
+  Compact();
+}
+
+void Graph::ReorderInputs(std::span<const int> order) {
+  const std::vector<Node*> before = inputs_;
+  std::ranges::transform(order, inputs_.begin(), [&](int input) { return before[input]; });
 }
 
 Value Graph::AddConstant(Array value, Origin origin) {
@@ -88,9 +137,36 @@ absl::StatusOr<Node*> Graph::Add(NodeSpec spec, const Node* before) {
   const bool last = before == nullptr || before == sink_.get();
   Node& node = Insert(last ? nodes_.end() : before->self_, std::move(spec), outputs);
   node.must_run_ = node.op().Has(kEffect);
-  if (node.op().Has(kStateful)) node.state_ = std::make_unique<NodeState>();
+  if (node.op().Has(kStateful) && !node.state()) node.spec_.state = std::make_shared<NodeState>();
   Reinfer(node);
   return &node;
+}
+
+std::vector<Value> Graph::Splice(const Graph& body, std::span<const Value> arguments,
+                                 const Node* before) {
+  absl::flat_hash_map<const Node*, Value> copies;  // of the first output
+  for (size_t i = 0; i < arguments.size(); ++i) copies[body.inputs()[i]] = arguments[i];
+  const auto translate = [&](std::span<const Value> values) {
+    std::vector<Value> translated;
+    for (Value value : values) {
+      translated.push_back(copies.at(value.node));
+      translated.back().index += value.index;
+    }
+    return translated;
+  };
+  for (const Node& node : body.nodes()) {
+    if (node.is_removed() || node.Is(kPlaceholder)) continue;
+    if (node.Is(kConst)) {
+      copies[&node] = AddConstant(node.output().constant(), node.origins()[0]);
+      continue;
+    }
+    NodeSpec spec = node.spec_;
+    spec.inputs = translate(node.inputs());
+    Node& copy = *Add(std::move(spec), before).value();
+    copy.must_run_ = node.must_run_;
+    copies[&node] = copy.output();
+  }
+  return translate(body.results());
 }
 
 void Graph::SetResults(std::vector<Value> results) {
@@ -114,6 +190,7 @@ absl::Status Graph::Redefine(Node& node, NodeSpec spec) {
   Disconnect(node);
   std::swap(node.spec_, spec);
   if (node.spec_.origins.empty()) node.spec_.origins = std::move(spec.origins);
+  if (!node.state()) node.spec_.state = std::move(spec.state);
   Connect(node);
   RemoveIfUnneeded(spec.inputs);
   return absl::OkStatus();
@@ -137,8 +214,7 @@ void Graph::Reinfer(Node& node) {
     for (TensorInfo& output : node.outputs_) output = {output.dtype};
   };
   forget();
-  node.doomed_ =
-      !InferSymbolically({node.op(), node.attrs(), inputs}, node.outputs_, symbols_).ok();
+  node.doomed_ = !InferNode(node, inputs, node.outputs_, symbols_).ok();
   if (node.doomed_) forget();
 }
 

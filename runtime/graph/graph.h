@@ -14,6 +14,7 @@
 
 namespace tracefn::internal {
 
+class Graph;
 class Node;
 
 // Input `input` of `node`.
@@ -53,6 +54,10 @@ struct NodeSpec {
   std::vector<Value> inputs = {};
   // The user's nodes that it stands for. Errors name the first, unless the op calls Blame.
   std::vector<Origin> origins = {};
+  // Of a stateful op. Without one the node gets its own.
+  std::shared_ptr<NodeState> state = nullptr;
+  // Of a conditional or a loop: see op/control.h.
+  std::vector<Graph> bodies = {};
 };
 
 class Node {
@@ -71,6 +76,7 @@ class Node {
   Value input(int index) const { return spec_.inputs[index]; }
   int num_outputs() const { return static_cast<int>(outputs_.size()); }
   Value output(int index = 0) const { return {const_cast<Node*>(this), index}; }
+  std::vector<Value> outputs() const;
   TensorInfos input_infos() const;
   std::span<const TensorInfo> output_infos() const { return outputs_; }
   bool has_uses() const;
@@ -81,7 +87,9 @@ class Node {
   // Whether inference has shown that it will fail when it is reached. Rules leave it alone.
   bool is_doomed() const { return doomed_; }
   bool is_removed() const { return removed_; }
-  NodeState* state() const { return state_.get(); }
+  NodeState* state() const { return spec_.state.get(); }
+  std::span<const Graph> bodies() const;
+  std::span<Graph> bodies();
 
   // `status` with the origin to blame for it.
   absl::Status Annotate(const absl::Status& status) const;
@@ -96,7 +104,6 @@ class Node {
   std::vector<TensorInfo> outputs_;
   std::vector<std::vector<Use>> uses_;  // by output
   std::vector<int> use_slots_;          // by input: where it is in its producer's uses
-  std::unique_ptr<NodeState> state_;
   std::list<Node>::iterator self_;
   int position_ = 0;
   bool must_run_ = false;
@@ -109,6 +116,8 @@ class Node {
 class Graph {
  public:
   Graph();
+  // A copy shares the state of stateful nodes.
+  Graph(const Graph& other);
   Graph(Graph&& other) noexcept;
   Graph& operator=(Graph&& other) noexcept;
   ~Graph();
@@ -120,11 +129,21 @@ class Graph {
   const Node& sink() const { return *sink_; }
   std::span<const Value> results() const { return sink_->inputs(); }
 
-  // The shape's unknown dimensions become symbols.
+  // Whether a node has an effect, at any depth.
+  bool HasEffects() const;
+
+  // The shape's open dimensions become new symbols.
   Value AddInput(DType dtype, const Shape& shape, Origin origin);
+  void SetInputShape(int input, const Shape& shape);
+  // The inputs that go must have no uses.
+  void KeepInputs(const std::vector<bool>& keep);
+  void ReorderInputs(std::span<const int> order);
   Value AddConstant(Array value, Origin origin = {});
   // Adds a node just ahead of `before`, or last. Fails if CheckCall does.
   absl::StatusOr<Node*> Add(NodeSpec spec, const Node* before = nullptr);
+  // Adds copies of the nodes of `body`, which read `arguments`, and returns its results.
+  std::vector<Value> Splice(const Graph& body, std::span<const Value> arguments,
+                            const Node* before);
   void SetResults(std::vector<Value> results);
   void SetMustRun(Node& node, bool must_run);
 

@@ -3,62 +3,73 @@
 // leaves it through the arguments that are read. So pruning reaches inside calls.
 #include "tracefn/runtime/graph/import.h"
 
-#include <absl/container/node_hash_map.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
-#include <deque>
 #include <map>
 
-#include "tracefn/runtime/formats/encoded_attr.h"
 #include "tracefn/runtime/graph/declared.h"
-#include "tracefn/runtime/graph/names.h"
+#include "tracefn/runtime/graph/frame.h"
+#include "tracefn/runtime/graph/import_control.h"
+#include "tracefn/runtime/graph/import_node.h"
+#include "tracefn/runtime/graph/prune_bodies.h"
+#include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/shape_rules.h"
-#include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/op/structural.h"
+#include "tracefn/runtime/state/environment.h"
 
 namespace tracefn::internal {
 namespace {
 
-constexpr int kMaxCallDepth = 1000;
-// Nested calls make long names, so the count of nodes alone would not bound the memory.
-constexpr size_t kMaxNameBytes = size_t{100} * kMaxInlinedNodes;
+// Nested calls make long names, so a node counts once more for each time that its name is this
+// long.
+constexpr size_t kNameBytesPerNode = 100;
+// A branch that fails gives its nodes back, but not the time that they took.
+constexpr size_t kMaxVisitedNodes = size_t{4} * kMaxInlinedNodes;
 
-// The top graph, or one call of a function.
-struct Frame {
-  const NodeIndex* nodes = nullptr;
-  const SourceFunction* function = nullptr;
-  const Frame* caller = nullptr;
-  const SourceNode* call = nullptr;  // a node of `caller`
-};
+// What the importers of a graph and of its bodies share.
+struct Session {
+  const SourceGraph& source;
+  const Registry& registry;
+  size_t held_nodes = 0;
+  size_t visited_nodes = 0;
+  std::map<std::string_view, std::string> unsupported = {};  // with the first node of each op
+  std::vector<std::string> unfed = {};
 
-// A unit of the walk: a node, or for a call either one result or the effects that it promises.
-struct Task {
-  static constexpr int kWhole = -1;
+  absl::Status Count(size_t nodes) {
+    held_nodes += nodes;
+    visited_nodes += nodes;
+    if (held_nodes <= kMaxInlinedNodes && visited_nodes <= kMaxVisitedNodes)
+      return absl::OkStatus();
+    return ResourceExhausted("with its calls inlined, the graph is past the limit of {} nodes",
+                             kMaxInlinedNodes);
+  }
 
-  const Frame* frame = nullptr;
-  const SourceNode* node = nullptr;
-  int result = kWhole;
-
-  bool operator==(const Task&) const = default;
-  template <typename H>
-  friend H AbslHashValue(H hash, const Task& task) {
-    return H::combine(std::move(hash), task.frame, task.node, task.result);
+  absl::Status ListLacks() const {
+    if (unsupported.empty()) {
+      return InvalidArgument("the outputs need inputs that are missing: {}", JoinSome(unfed));
+    }
+    const auto format = [](std::string* text, const auto& op) {
+      *text += fmt::format("{} (node {})", op.first, op.second);
+    };
+    return Unimplemented("the outputs need ops that are not supported: {}",
+                         absl::StrJoin(unsupported, ", ", format));
   }
 };
 
-// What a name refers to.
-struct Reference {
-  Task task;  // without a node for a fed tensor
-  int output = 0;
-  bool is_control = false;
-  Value fed = {};
+// A tensor, or why there is none: it depends on an unsupported op or on a missing input. The walk
+// goes on, to find all that is lacking, and since the outputs may turn out not to need it.
+struct Found {
+  Value value = {};
+  absl::Status lack = absl::OkStatus();
 };
 
-// What a task has made. Nothing, if it or an input is unsupported or missing.
+// What a task has made.
 struct Outcome {
   bool finished = false;
-  Value value = {};  // for a node, its first output
+  Node* node = nullptr;
+  std::vector<Value> outputs = {};
+  absl::Status lack = absl::OkStatus();
 };
 
 struct OpenTask {
@@ -67,72 +78,91 @@ struct OpenTask {
   size_t next = 0;
 };
 
-std::string FullName(const Frame* frame, const SourceNode& node) {
-  std::vector<std::string_view> calls;
-  for (; frame->call != nullptr; frame = frame->caller) calls.push_back(frame->call->name);
-  std::string name;
-  for (auto call = calls.rbegin(); call != calls.rend(); ++call) name.append(*call).push_back('/');
-  return name + node.name;
-}
-
 absl::Status At(const Task& task, const absl::Status& status) {
   if (status.ok()) return status;
-  return AtNode(status, {FullName(task.frame, *task.node), task.node->op, task.node->location});
+  return AtNode(status, {task.frame->FullName(*task.node), task.node->op, task.node->location});
 }
 
-std::span<const std::string> DataInputs(const SourceNode& node) {
-  return {node.inputs.begin(),
-          std::ranges::find_if(node.inputs, [](auto& input) { return input.starts_with('^'); })};
+// Branches do not count: what they lack is an error only if they are taken.
+bool LacksSomething(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) {
+    return node.Is(kFail) || (node.Is(kLoop) && std::ranges::any_of(node.bodies(), LacksSomething));
+  });
 }
 
-// Leaves out what the op does not declare, such as annotations, so that equal nodes look equal.
-absl::StatusOr<Attrs> DeclaredAttrs(const SourceNode& node, const OpDef& op) {
-  Attrs attrs;
-  for (const AttrSpec& spec : op.signature().attrs) {
-    const AttrValue* value = node.attrs.Find(spec.name);
-    if (const auto* encoded = std::get_if<EncodedAttr>(value)) {
-      absl::StatusOr<AttrValue> decoded = DecodeAttr(*encoded);
-      if (!decoded.ok()) {
-        return WithContext(decoded.status(), fmt::format("attribute '{}'", spec.name));
-      }
-      attrs.Set(spec.name, *std::move(decoded));
-    } else if (value != nullptr) {
-      attrs.Set(spec.name, *value);
-    }
-  }
-  return attrs;
-}
-
+// Makes one graph: the top one, or a body.
 class Importer {
  public:
-  Importer(const SourceGraph& source, const Registry& registry)
-      : source_(source), registry_(registry) {}
+  explicit Importer(Session& session)
+      : session_(session), frames_(session.source, session.registry) {}
 
-  absl::StatusOr<Graph> Run(const Endpoints& endpoints) && {
-    ASSIGN_OR_RETURN(const NodeIndex nodes, NodeIndex::Build(source_.nodes));
-    top_.nodes = &nodes;
-    for (const Feed& feed : endpoints.feeds) RETURN_IF_ERROR(AddFeed(feed));
+  absl::StatusOr<Graph> ImportTop(const Endpoints& endpoints) && {
+    const SourceGraph& source = session_.source;
+    ASSIGN_OR_RETURN(const NodeIndex nodes, NodeIndex::Build(source.nodes));
+    const Frame top = {&nodes,
+                       source.environment ? source.environment : std::make_shared<Environment>()};
+    for (const Feed& feed : endpoints.feeds) RETURN_IF_ERROR(AddFeed(top, feed));
     std::vector<Value> results;
+    bool lacking = false;
     for (const std::string& fetch : endpoints.fetches) {
-      if (fetch.starts_with('^')) return NoSuchNode(source_, fetch, NameRole::kFetch);
-      ASSIGN_OR_RETURN(results.emplace_back(), Fetch(fetch));
+      ASSIGN_OR_RETURN(const Found found, Fetch(top, fetch, /*is_target=*/false));
+      results.push_back(found.value);
+      lacking = lacking || !found.lack.ok();
     }
-    for (const std::string& target : endpoints.targets)
-      RETURN_IF_ERROR(Fetch("^" + target).status());
-    RETURN_IF_ERROR(ReportLacks());
+    for (const std::string& target : endpoints.targets) {
+      ASSIGN_OR_RETURN(const Found found, Fetch(top, target, /*is_target=*/true));
+      lacking = lacking || !found.lack.ok();
+    }
+    if (lacking) return session_.ListLacks();
+    graph_.SetResults(std::move(results));
+    PruneBodies(graph_);
+    if (LacksSomething(graph_)) return session_.ListLacks();
+    return std::move(graph_);
+  }
+
+  absl::StatusOr<Graph> ImportBody(const Task& owner, const SourceFunction& function,
+                                   std::span<const Value> arguments) && {
+    ASSIGN_OR_RETURN(Frame* const frame,
+                     frames_.Enter(*owner.frame, *owner.node, function, arguments.size()));
+    frame->body_arguments.emplace();
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      const DType dtype = arguments[i].dtype();
+      Value input = graph_.AddInput(dtype, Shape::UnknownRank(), {function.arguments[i].name, {}});
+      // Passes must see which variable an op reads or writes.
+      if (dtype == DType::kResource && arguments[i].constant()) {
+        input = graph_.AddConstant(arguments[i].constant());
+      }
+      frame->body_arguments->push_back(input);
+    }
+    for (const std::string& effect : function.effects) {
+      ASSIGN_OR_RETURN(const Reference reference, frames_.Resolve(frame, "^" + effect));
+      ASSIGN_OR_RETURN(const Found found, WalkTo(reference));
+      if (!found.lack.ok()) graph_.SetMustRun(AddFail(found.lack, {}), true);
+    }
+    std::vector<Value> results;
+    for (size_t i = 0; i < function.results.size(); ++i) {
+      ASSIGN_OR_RETURN(const Reference reference, ResolveResult(*frame, i));
+      ASSIGN_OR_RETURN(const Found found, WalkTo(reference));
+      ASSIGN_OR_RETURN(results.emplace_back(), OrFail(found, function.results[i].dtype));
+    }
     graph_.SetResults(std::move(results));
     graph_.Compact();
     return std::move(graph_);
   }
 
  private:
-  absl::Status AddFeed(const Feed& feed) {
-    const TensorName name = ParseTensorName(feed.tensor);
-    const SourceNode* node = top_.nodes->Find(name.node);
-    if (node == nullptr || name.is_control || !name.argument.empty()) {
-      return NoSuchNode(source_, feed.tensor, NameRole::kFeed);
-    }
-    ASSIGN_OR_RETURN(const Feed declared, DeclaredFeed(*node, name.index, feed.tensor, registry_));
+  absl::StatusOr<Task> Locate(const Frame& top, std::string_view tensor, NameRole role) {
+    const TensorName name = ParseTensorName(tensor);
+    ASSIGN_OR_RETURN(const Task task, frames_.Locate(top, name.node));
+    if (task.node != nullptr && !name.is_control && name.argument.empty()) return task;
+    return NoSuchNode(session_.source, tensor, role);
+  }
+
+  absl::Status AddFeed(const Frame& top, const Feed& feed) {
+    ASSIGN_OR_RETURN(const Task task, Locate(top, feed.tensor, NameRole::kFeed));
+    const int output = ParseTensorName(feed.tensor).index;
+    ASSIGN_OR_RETURN(const Feed declared,
+                     DeclaredFeed(*task.node, output, feed.tensor, session_.registry));
     const DType dtype = feed.dtype != DType::kInvalid ? feed.dtype : declared.dtype;
     if (declared.dtype != DType::kInvalid && declared.dtype != dtype) {
       return InvalidArgument("input '{}' must be {}, but is {}", feed.tensor,
@@ -146,103 +176,56 @@ class Importer {
       return InvalidArgument("input '{}' must have shape {}, but has shape {}", feed.tensor,
                              declared.shape, feed.shape);
     }
-    Value& input = feeds_[{node, name.index}];
+    Value& input = frames_.FeedOf(task, output);
     if (input.node != nullptr) return InvalidArgument("'{}' is fed twice", feed.tensor);
-    input = graph_.AddInput(dtype, *shape, {feed.tensor, kPlaceholder.name, node->location});
+    input = graph_.AddInput(dtype, *shape, {feed.tensor, kPlaceholder.name, task.node->location});
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Value> Fetch(std::string_view tensor) {
-    const TensorName name = ParseTensorName(tensor);
-    if (top_.nodes->Find(name.node) == nullptr || !name.argument.empty()) {
-      return NoSuchNode(source_, tensor.substr(name.is_control ? 1 : 0), NameRole::kFetch);
-    }
-    ASSIGN_OR_RETURN(const Reference reference, Resolve(&top_, tensor));
-    RETURN_IF_ERROR(Walk(reference.task));
-    return Read(reference);
-  }
-
-  bool IsCall(const SourceNode& node) const {
-    const OpDef* op = DefinitionOf(node, registry_);
-    return op == nullptr ? source_.library.contains(node.op)
-                         : op == &kPartitionedCall || op == &kStatefulPartitionedCall;
-  }
-
-  // Follows a function's argument out to the tensor that the caller passes.
-  absl::StatusOr<Reference> Resolve(const Frame* frame, std::string_view tensor) const {
+  absl::StatusOr<Found> Fetch(const Frame& top, std::string_view tensor, bool is_target) {
+    ASSIGN_OR_RETURN(const Task task, Locate(top, tensor, NameRole::kFetch));
     TensorName name = ParseTensorName(tensor);
-    Reference reference = {.task = {}, .is_control = name.is_control};
-    while (frame->function != nullptr && name.argument.empty()) {
-      const auto& arguments = frame->function->arguments;
-      const auto argument =
-          std::ranges::find(arguments, name.node, &SourceFunction::Argument::name);
-      if (argument == arguments.end()) break;
-      tensor = frame->call->inputs[argument - arguments.begin()];
-      name = ParseTensorName(tensor);
-      frame = frame->caller;
+    name.is_control = is_target;
+    ASSIGN_OR_RETURN(const Reference reference, frames_.ResolveAt(task, name));
+    ASSIGN_OR_RETURN(Found found, WalkTo(reference));
+    if (found.value.node != nullptr && kHandleTypes.contains(found.value.dtype())) {
+      return InvalidArgument("'{}' is a {}, which cannot be fetched", tensor,
+                             NameOf(found.value.dtype()));
     }
-    const SourceNode* node = frame->nodes->Find(name.node);
-    if (node == nullptr) return InvalidArgument("its input '{}' names no node", tensor);
-    // Waiting for a placeholder is waiting for its feed. Other nodes run although they are fed.
-    if (frame == &top_ && (!name.is_control || node->op.starts_with(kPlaceholder.name))) {
-      if (const auto fed = feeds_.find({node, name.index}); fed != feeds_.end()) {
-        reference.fed = fed->second;
-        return reference;
-      }
-    }
-    reference.task = {frame, node};
-    const std::optional<int> output = OutputIndex(*node, name);
-    if (!output) return InvalidArgument("its input '{}' names no output of {}", tensor, node->op);
-    (IsCall(*node) && !name.is_control ? reference.task.result : reference.output) = *output;
-    return reference;
+    return found;
   }
 
-  std::optional<int> OutputIndex(const SourceNode& node, const TensorName& name) const {
-    if (name.argument.empty()) return name.index;
-    if (const OpDef* op = DefinitionOf(node, registry_)) {
-      return FindOutput(*op, node.attrs, {name.argument, name.index});
-    }
-    const auto function = source_.library.find(node.op);
-    if (function == source_.library.end()) return 0;  // reported as unsupported
-    const auto& results = function->second->results;
-    const auto result = std::ranges::find(results, name.argument, &SourceFunction::Result::name);
-    if (result == results.end()) return std::nullopt;
-    return static_cast<int>(result - results.begin());
-  }
-
-  absl::Status Walk(const Task& root) {
+  absl::StatusOr<Found> WalkTo(const Reference& reference) {
     std::vector<OpenTask> open;
-    RETURN_IF_ERROR(Open(root, open));
+    RETURN_IF_ERROR(Open(reference.task, open));
     while (!open.empty()) {
       OpenTask& current = open.back();
       if (current.next < current.needs.size()) {
         RETURN_IF_ERROR(Open(current.needs[current.next++].task, open));
         continue;
       }
-      const absl::StatusOr<Value> value = Finish(current);
-      RETURN_IF_ERROR(At(current.task, value.status()));
-      outcomes_[current.task] = {true, *value};
+      absl::StatusOr<Outcome> outcome = Finish(current);
+      RETURN_IF_ERROR(At(current.task, outcome.status()));
+      outcome->finished = true;
+      outcomes_[current.task] = *std::move(outcome);
       open.pop_back();
     }
-    return absl::OkStatus();
+    return Read(reference);
   }
 
   absl::Status Open(const Task task, std::vector<OpenTask>& open) {
     if (task.node == nullptr) return absl::OkStatus();
-    if (const auto [outcome, is_new] = outcomes_.try_emplace(task); !is_new) {
-      // A loop of TensorFlow 1 is a cycle too, and its ops are the cause to name.
-      if (outcome->second.finished || !unsupported_.empty()) return absl::OkStatus();
+    if (const auto [entry, is_new] = outcomes_.try_emplace(task); !is_new) {
+      if (entry->second.finished) return absl::OkStatus();
+      // A loop made of unsupported ops is a cycle too, and they are the cause to name.
+      if (!session_.unsupported.empty()) return session_.ListLacks();
       return At(task, InvalidArgument("the graph has a cycle: this node depends on itself"));
     }
-    if (outcomes_.size() > kMaxInlinedNodes || name_bytes_ > kMaxNameBytes) {
-      return ResourceExhausted(
-          "with its calls inlined, the graph is past the limit of {} nodes or {} bytes of names",
-          kMaxInlinedNodes, kMaxNameBytes);
-    }
-    const bool is_call = IsCall(*task.node);
-    if (!is_call && DefinitionOf(*task.node, registry_) == nullptr &&
-        !unsupported_.contains(task.node->op)) {
-      unsupported_[task.node->op] = FullName(task.frame, *task.node);
+    RETURN_IF_ERROR(session_.Count(1));
+    const bool is_call = frames_.IsCall(*task.node);
+    if (!is_call && DefinitionOf(*task.node, session_.registry) == nullptr &&
+        !session_.unsupported.contains(task.node->op)) {
+      session_.unsupported[task.node->op] = task.frame->FullName(*task.node);
     }
     std::vector<Reference> needs;
     RETURN_IF_ERROR(At(task, is_call ? ListCallNeeds(task, needs)
@@ -257,158 +240,145 @@ class Importer {
     for (const bool control : {true, false}) {
       for (const std::string& tensor : tensors) {
         if (tensor.starts_with('^') != control) continue;
-        ASSIGN_OR_RETURN(needs.emplace_back(), Resolve(frame, tensor));
+        ASSIGN_OR_RETURN(needs.emplace_back(), frames_.Resolve(frame, tensor));
       }
     }
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Reference> ResolveResult(const Frame& callee, size_t result) const {
+    const SourceFunction& function = *callee.function;
+    if (result >= function.results.size()) {
+      return InvalidArgument("function '{}' has no result {}", function.name, result);
+    }
+    const std::string& tensor = function.results[result].tensor;
+    absl::StatusOr<Reference> reference = frames_.Resolve(&callee, tensor);
+    if (reference.ok() && !reference->is_control) return reference;
+    return InvalidArgument("function '{}' returns '{}', which names no tensor", function.name,
+                           tensor);
   }
 
   absl::Status ListCallNeeds(const Task& task, std::vector<Reference>& needs) {
-    ASSIGN_OR_RETURN(const Frame* const callee, Enter(task));
-    const SourceFunction& function = *callee->function;
-    if (task.result == Task::kWhole) {
-      const auto controls = std::span(task.node->inputs).subspan(function.arguments.size());
-      RETURN_IF_ERROR(ResolveAll(task.frame, controls, needs));
-      for (const std::string& effect : function.effects) {
-        ASSIGN_OR_RETURN(needs.emplace_back(), Resolve(callee, "^" + effect));
-      }
+    ASSIGN_OR_RETURN(const Frame* const callee, frames_.EnterCall(*task.frame, *task.node));
+    if (task.result != Task::kWhole) {
+      needs.push_back({.task = {task.frame, task.node}, .is_control = true});
+      ASSIGN_OR_RETURN(needs.emplace_back(), ResolveResult(*callee, task.result));
       return absl::OkStatus();
     }
-    if (task.result >= std::ssize(function.results)) {
-      return InvalidArgument("function '{}' has no result {}", function.name, task.result);
+    const auto controls = std::span(task.node->inputs).subspan(callee->function->arguments.size());
+    RETURN_IF_ERROR(ResolveAll(task.frame, controls, needs));
+    for (const std::string& effect : callee->function->effects) {
+      ASSIGN_OR_RETURN(needs.emplace_back(), frames_.Resolve(callee, "^" + effect));
     }
-    needs.push_back({.task = {task.frame, task.node}, .is_control = true});
-    const std::string& tensor = function.results[task.result].tensor;
-    const absl::StatusOr<Reference> result = Resolve(callee, tensor);
-    if (!result.ok() || result->is_control) {
-      return InvalidArgument("function '{}' returns '{}', which names no tensor", function.name,
-                             tensor);
-    }
-    needs.push_back(*result);
     return absl::OkStatus();
-  }
-
-  // The frame of a call, made on the first visit.
-  absl::StatusOr<const Frame*> Enter(const Task& task) {
-    const Frame*& callee = callees_[{task.frame, task.node}];
-    if (callee != nullptr) return callee;
-    std::string_view name = task.node->op;
-    if (DefinitionOf(*task.node, registry_) != nullptr) {
-      const auto* attr = task.node->attrs.Find<FunctionName>("f");
-      if (attr == nullptr) return InvalidArgument("attribute 'f' must name a function");
-      name = attr->name;
-    }
-    const auto found = source_.library.find(name);
-    if (found == source_.library.end()) {
-      return NotFound("function '{}' is not in the graph's library", name);
-    }
-    const SourceFunction* function = found->second.get();
-    if (const size_t given = DataInputs(*task.node).size(); given != function->arguments.size()) {
-      return InvalidArgument("function '{}' takes {} inputs, but is given {}", name,
-                             function->arguments.size(), given);
-    }
-    int depth = 0;
-    for (const Frame* outer = task.frame; outer != nullptr; outer = outer->caller) {
-      if (outer->function == function) {
-        return InvalidArgument("function '{}' calls itself, and recursion is not supported", name);
-      }
-      if (++depth > kMaxCallDepth) {
-        return ResourceExhausted("calls nest deeper than the limit of {}", kMaxCallDepth);
-      }
-    }
-    auto nodes = function_nodes_.find(function);
-    if (nodes == function_nodes_.end()) {
-      ASSIGN_OR_RETURN(NodeIndex index, NodeIndex::Build(function->nodes));
-      nodes = function_nodes_.emplace(function, std::move(index)).first;
-    }
-    return callee = &frames_.emplace_back(Frame{&nodes->second, function, task.frame, task.node});
   }
 
   // The tensor of a finished task. For a control input there is none, and the node is made to run.
-  absl::StatusOr<Value> Read(const Reference& reference) {
-    if (reference.task.node == nullptr) return reference.fed;
-    Value value = outcomes_.at(reference.task).value;
-    if (value.node == nullptr) return value;
-    if (reference.is_control) {
-      if (!value.node->Is(kConst)) graph_.SetMustRun(*value.node, true);
-      return Value();
+  absl::StatusOr<Found> Read(const Reference& reference) {
+    if (reference.task.node == nullptr) return Found{reference.given};
+    const Outcome& outcome = outcomes_.at(reference.task);
+    if (!outcome.lack.ok()) return Found{{}, outcome.lack};
+    if (!reference.is_control && reference.output >= std::ssize(outcome.outputs)) {
+      return InvalidArgument("node '{}' has no output {}: it has {}", reference.task.node->name,
+                             reference.output, outcome.outputs.size());
     }
-    value.index += reference.output;
-    if (value.index < value.node->num_outputs()) return value;
-    return InvalidArgument("node '{}' has no output {}: it has {}", reference.task.node->name,
-                           value.index, value.node->num_outputs());
+    const Value value = reference.is_control ? Value() : outcome.outputs[reference.output];
+    // To read what a loop only hands on is to wait for the loop, too.
+    if (outcome.node != nullptr && outcome.node != value.node && !outcome.node->Is(kConst)) {
+      graph_.SetMustRun(*outcome.node, true);
+    }
+    return Found{value};
   }
 
-  absl::StatusOr<Value> Finish(const OpenTask& open) {
-    std::vector<Value> inputs;
-    for (const Reference& need : open.needs) {
-      ASSIGN_OR_RETURN(const Value value, Read(need));
-      if (!need.is_control) inputs.push_back(value);
-    }
+  absl::StatusOr<Outcome> Finish(const OpenTask& open) {
     const SourceNode& node = *open.task.node;
-    const OpDef* op = DefinitionOf(node, registry_);
-    if (std::ranges::count(inputs, nullptr, &Value::node) > 0) return Value();
-    if (IsCall(node)) return inputs.empty() ? Value() : inputs[0];
-    if (op == nullptr) return Value();
+    const OpDef* op = DefinitionOf(node, session_.registry);
+    const ControlKind control = ControlKindOf(op);
+    std::vector<Found> found;
+    for (const Reference& need : open.needs) {
+      ASSIGN_OR_RETURN(Found input, Read(need));
+      if (!input.lack.ok() && (need.is_control || control == ControlKind::kNone)) {
+        return Outcome{.lack = input.lack};
+      }
+      if (!need.is_control) found.push_back(std::move(input));
+    }
+    std::vector<Value> inputs(found.size());
+    std::ranges::transform(found, inputs.begin(), &Found::value);
+    if (frames_.IsCall(node)) return Outcome{.outputs = std::move(inputs)};
+    if (op == nullptr)
+      return Outcome{.lack = At(open.task, Unimplemented("the op is not supported"))};
 
-    Origin origin = {FullName(open.task.frame, node), op->name, node.location};
-    name_bytes_ += origin.name.size();
+    Origin origin = {open.task.frame->FullName(node), op->name, node.location};
+    RETURN_IF_ERROR(session_.Count(origin.name.size() / kNameBytesPerNode));
     if (op == &kPlaceholder) {
-      unfed_.push_back(std::move(origin.name));
-      return Value();
+      session_.unfed.push_back(std::move(origin.name));
+      return Outcome{.lack = At(open.task, InvalidArgument("the input is missing"))};
     }
-    ASSIGN_OR_RETURN(Attrs attrs, DeclaredAttrs(node, *op));
-    if (op == &kConst) return AddConstant(attrs, inputs, std::move(origin));
-    ASSIGN_OR_RETURN(const Node* added,
-                     graph_.Add({op, std::move(attrs), std::move(inputs), {std::move(origin)}}));
-    return added->output();
+    if (control != ControlKind::kNone)
+      return FinishControl(open.task, control, found, std::move(origin));
+    ASSIGN_OR_RETURN(Node* const added,
+                     ImportNode(graph_, node, *op, std::move(inputs), std::move(origin),
+                                open.task.frame->environment));
+    return Outcome{.node = added, .outputs = added->outputs()};
   }
 
-  absl::StatusOr<Value> AddConstant(const Attrs& attrs, std::span<const Value> inputs,
-                                    Origin origin) {
-    ASSIGN_OR_RETURN(const DTypes dtypes,
-                     CheckCall(kConst, attrs, DTypes(inputs.size()), Wording::kGraph));
-    TensorInfo output = {dtypes[0]};
-    RETURN_IF_ERROR(Infer({kConst, attrs, {}}, {&output, 1}));
-    return graph_.AddConstant(*attrs.Find<Array>("value"), std::move(origin));
+  absl::StatusOr<Outcome> FinishControl(const Task& task, ControlKind kind,
+                                        std::span<const Found> found, Origin origin) {
+    ASSIGN_OR_RETURN(const auto functions, FunctionsOf(*task.node, kind, session_.source.library));
+    const size_t selectors = kind == ControlKind::kWhile ? 0 : 1;
+    const auto& declared = functions[0]->arguments;
+    if (found.size() != selectors + declared.size()) {
+      return InvalidArgument("with function '{}' it takes {} inputs, but has {}",
+                             functions[0]->name, selectors + declared.size(), found.size());
+    }
+    std::vector<Value> inputs;
+    for (size_t i = 0; i < found.size(); ++i) {
+      const auto input =
+          OrFail(found[i], i < selectors ? DType::kInvalid : declared[i - selectors].dtype);
+      if (!input.ok()) return Outcome{.lack = input.status()};
+      inputs.push_back(*input);
+    }
+
+    std::vector<absl::StatusOr<Graph>> bodies;
+    for (const SourceFunction* function : functions) {
+      const size_t held = session_.held_nodes;
+      bodies.push_back(
+          Importer(session_).ImportBody(task, *function, std::span(inputs).subspan(selectors)));
+      if (bodies.back().ok()) continue;
+      if (kind == ControlKind::kWhile) return bodies.back().status();
+      session_.held_nodes = held;
+    }
+    ASSIGN_OR_RETURN(ControlNode added, kind == ControlKind::kWhile
+                                            ? AddLoop(graph_, inputs, *std::move(bodies[0]),
+                                                      *std::move(bodies[1]), std::move(origin))
+                                            : AddBranch(graph_, kind, std::move(inputs),
+                                                        std::move(bodies), std::move(origin)));
+    return Outcome{.node = added.node, .outputs = std::move(added.outputs)};
   }
 
-  absl::Status ReportLacks() const {
-    std::vector<std::string> ops;
-    ops.reserve(unsupported_.size());
-    for (const auto& [op, node] : unsupported_)
-      ops.push_back(fmt::format("{} (node {})", op, node));
-    if (!ops.empty()) {
-      return Unimplemented("the outputs need ops that are not supported: {}",
-                           absl::StrJoin(ops, ", "));
-    }
-    if (!unfed_.empty()) {
-      return InvalidArgument("the outputs need inputs that are missing: {}", JoinSome(unfed_));
-    }
-    return absl::OkStatus();
+  Node& AddFail(const absl::Status& lack, std::vector<DType> outputs) {
+    return *graph_.Add({&kFail, FailAttrs(lack, std::move(outputs)), {}, {{}}}).value();
   }
 
-  const SourceGraph& source_;
-  const Registry& registry_;
+  // What is lacking at the edge of a body becomes a node that fails, which pruning may yet remove.
+  absl::StatusOr<Value> OrFail(const Found& found, DType dtype) {
+    if (found.lack.ok()) return found.value;
+    if (SizeOf(dtype) == 0) return found.lack;
+    return AddFail(found.lack, {dtype}).output();
+  }
+
+  Session& session_;
+  Frames frames_;
   Graph graph_;
-
-  Frame top_;
-  std::deque<Frame> frames_;
-  absl::flat_hash_map<Task, const Frame*> callees_;
-  absl::node_hash_map<const SourceFunction*, NodeIndex> function_nodes_;
-  absl::flat_hash_map<std::pair<const SourceNode*, int>, Value> feeds_;
   absl::flat_hash_map<Task, Outcome> outcomes_;
-  size_t name_bytes_ = 0;
-
-  std::map<std::string_view, std::string> unsupported_;  // with the first node of each op
-  std::vector<std::string> unfed_;
 };
 
 }  // namespace
 
 absl::StatusOr<Graph> Import(const SourceGraph& source, const Endpoints& endpoints,
                              const Registry& registry) {
-  return Importer(source, registry).Run(endpoints);
+  Session session = {source, registry};
+  return Importer(session).ImportTop(endpoints);
 }
 
 }  // namespace tracefn::internal

@@ -15,7 +15,7 @@ namespace tracefn::internal {
 inline constexpr int kMaxInlinedNodes = 1'000'000;
 
 struct Feed {
-  std::string tensor;  // "node" or "node:index"
+  std::string tensor;  // "node" or "node:index"; inside a called function, "call/node"
   DType dtype = DType::kInvalid;
   Shape shape = Shape::UnknownRank();
 };
@@ -28,6 +28,7 @@ struct Endpoints {
 
 // Prunes and inlines. The graph's inputs are the feeds and its results the fetches, in order. Only
 // needed nodes are checked. Unsupported ops are reported all at once, and so are missing feeds.
+// What is wrong in a branch is an error only once that branch is taken.
 // `registry` serves the nodes that do not carry their definition.
 absl::StatusOr<Graph> Import(const SourceGraph& source, const Endpoints& endpoints,
                              const Registry& registry = Registry());

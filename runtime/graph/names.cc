@@ -87,6 +87,62 @@ const OpDef* DefinitionOf(const SourceNode& node, const Registry& registry) {
   return structural->Find(node.op);
 }
 
+std::span<const std::string> DataInputs(const SourceNode& node) {
+  return {node.inputs.begin(),
+          std::ranges::find_if(node.inputs, [](auto& input) { return input.starts_with('^'); })};
+}
+
+absl::StatusOr<const SourceFunction*> FindFunction(const FunctionLibrary& library,
+                                                   std::string_view name) {
+  const auto found = library.find(name);
+  if (found == library.end()) return NotFound("function '{}' is not in the graph's library", name);
+  return found->second.get();
+}
+
+absl::StatusOr<const SourceFunction*> FunctionInAttr(const SourceNode& node, std::string_view attr,
+                                                     const FunctionLibrary& library) {
+  const auto* function = node.attrs.Find<FunctionName>(attr);
+  if (function == nullptr) return InvalidArgument("attribute '{}' must name a function", attr);
+  return FindFunction(library, function->name);
+}
+
+bool IsCall(const SourceGraph& source, const SourceNode& node, const Registry& registry) {
+  const OpDef* op = DefinitionOf(node, registry);
+  return op == nullptr ? source.library.contains(node.op)
+                       : op == &kPartitionedCall || op == &kStatefulPartitionedCall;
+}
+
+absl::StatusOr<const SourceFunction*> CalleeOf(const SourceGraph& source, const SourceNode& call,
+                                               const Registry& registry) {
+  return DefinitionOf(call, registry) != nullptr ? FunctionInAttr(call, "f", source.library)
+                                                 : FindFunction(source.library, call.op);
+}
+
+std::vector<const SourceNode*> FindInsideCalls(const SourceGraph& source, std::string_view name,
+                                               const Registry& registry) {
+  std::vector<const SourceNode*> path;
+  for (std::span<const SourceNode> nodes = source.nodes;;) {
+    if (const auto node = std::ranges::find(nodes, name, &SourceNode::name); node != nodes.end()) {
+      path.push_back(&*node);
+      return path;
+    }
+    const SourceNode* call = nullptr;  // the one with the longest name
+    for (const SourceNode& node : nodes) {
+      if (name.starts_with(node.name) && name.substr(node.name.size()).starts_with('/') &&
+          (call == nullptr || node.name.size() > call->name.size()) &&
+          IsCall(source, node, registry)) {
+        call = &node;
+      }
+    }
+    if (call == nullptr) return {};
+    const absl::StatusOr<const SourceFunction*> callee = CalleeOf(source, *call, registry);
+    if (!callee.ok()) return {};
+    path.push_back(call);
+    name.remove_prefix(call->name.size() + 1);
+    nodes = (*callee)->nodes;
+  }
+}
+
 std::vector<const SourceNode*> NodesWithoutReaders(const SourceGraph& source) {
   absl::flat_hash_set<std::string_view> read;
   for (const SourceNode& node : source.nodes) {

@@ -38,6 +38,23 @@ class NodeIndex {
 // Null for an op that is not supported, and for a library function called by its own name.
 const OpDef* DefinitionOf(const SourceNode& node, const Registry& registry);
 
+// Control inputs come last, and are left out.
+std::span<const std::string> DataInputs(const SourceNode& node);
+
+absl::StatusOr<const SourceFunction*> FindFunction(const FunctionLibrary& library,
+                                                   std::string_view name);
+absl::StatusOr<const SourceFunction*> FunctionInAttr(const SourceNode& node, std::string_view attr,
+                                                     const FunctionLibrary& library);
+// A call is a PartitionedCall, or a node whose op is a function's name.
+bool IsCall(const SourceGraph& source, const SourceNode& node, const Registry& registry);
+absl::StatusOr<const SourceFunction*> CalleeOf(const SourceGraph& source, const SourceNode& call,
+                                               const Registry& registry);
+
+// The calls that lead to the node "call/inner_call/node", and then that node. Empty if there is
+// none.
+std::vector<const SourceNode*> FindInsideCalls(const SourceGraph& source, std::string_view name,
+                                               const Registry& registry);
+
 std::vector<const SourceNode*> NodesWithoutReaders(const SourceGraph& source);
 
 // The error for a wrong name. It lists the graph's inputs or its outputs, and similar names.

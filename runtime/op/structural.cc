@@ -2,6 +2,7 @@
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/op/context.h"
+#include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/kernel.h"
 
 namespace tracefn::internal {
@@ -106,7 +107,13 @@ OpList StructuralOps() {
                                           &kPartitionedCall,
                                           &kPlaceholder,
                                           &kPlaceholderWithDefault,
-                                          &kStatefulPartitionedCall};
+                                          &kStatefulPartitionedCall,
+                                          &kCase,
+                                          &kIf,
+                                          &kStatelessCase,
+                                          &kStatelessIf,
+                                          &kStatelessWhile,
+                                          &kWhile};
   return kOps;
 }
 

@@ -15,6 +15,7 @@ extern const OpDef kPlaceholderWithDefault;
 extern const OpDef kPartitionedCall;
 extern const OpDef kStatefulPartitionedCall;
 
+// These, and TensorFlow's ops in control.h.
 OpList StructuralOps();
 
 // The `infer` and `prepare` of any op with the trait kForwardsInputs.

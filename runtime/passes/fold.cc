@@ -38,6 +38,8 @@ std::vector<Node*> ProducersReadForShape(const Node& node) {
 std::optional<Arrays> FoldedOutputs(const Node& node, std::span<const TensorInfo> inputs,
                                     std::span<const TensorInfo> outputs) {
   if (node.op().Has(kEffect | kStateful)) return std::nullopt;
+  // A list that is a constant could never be changed in place.
+  if (std::ranges::count(outputs, DType::kVariant, &TensorInfo::dtype) > 0) return std::nullopt;
   Arrays arrays;
   if (std::ranges::all_of(outputs, IsConstant)) {
     for (const TensorInfo& output : outputs) arrays.push_back(output.value);

@@ -6,6 +6,9 @@
 #include <algorithm>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/graph/body_inference.h"
+#include "tracefn/runtime/graph/prune_bodies.h"
+#include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/runtime/passes/fold.h"
 #include "tracefn/runtime/passes/rule.h"
@@ -29,6 +32,21 @@ void Replace(Graph& graph, Node& node, std::span<const Value> replacements) {
   graph.SetMustRun(node, true);
   for (int i = 0; i < node.num_outputs(); ++i) graph.ReplaceUses(node.output(i), replacements[i]);
   graph.SetMustRun(node, false);
+}
+
+// Gives a body the shapes of its inputs, and the constants among them, so that weights fold and
+// pack there too.
+void TellBody(const Node& owner, Graph& body) {
+  const bool is_loop = owner.Is(kLoop);
+  const std::span<const Value> arguments = owner.inputs().subspan(is_loop ? 0 : 1);
+  for (int i = 0; i < std::ssize(arguments); ++i) {
+    const bool is_carried = is_loop && i < owner.num_outputs();
+    // The shape of a loop's output is what holds for the variable in every turn.
+    body.SetInputShape(i, is_carried ? owner.output(i).shape() : arguments[i].shape());
+    if (!is_carried && arguments[i].constant()) {
+      body.ReplaceUses(body.inputs()[i]->output(), body.AddConstant(arguments[i].constant()));
+    }
+  }
 }
 
 // Finds an earlier node that computes the same.
@@ -70,11 +88,17 @@ class Optimizer {
  public:
   Optimizer(Graph& graph, const OptimizeOptions& options) : graph_(graph), options_(options) {}
 
-  void Run() {
+  void SimplifyAll() {
     graph_.Compact();
     for (Node& node : graph_.nodes()) Simplify(node);
     graph_.Compact();
-    for (Node& node : graph_.nodes()) ApplyRules(Phase::kFuseAnchored, node);
+  }
+
+  void FuseAll() {
+    for (Node& node : graph_.nodes()) {
+      for (Graph& body : node.bodies()) Optimizer(body, options_).FuseAll();
+      ApplyRules(Phase::kFuseAnchored, node);
+    }
     graph_.Compact();
     for (auto node = graph_.nodes().end(); node != graph_.nodes().begin();) {
       ApplyRules(Phase::kFuseChains, *--node);
@@ -92,6 +116,7 @@ class Optimizer {
     if (node.Is(kConst)) return Merge(node);
     graph_.Reinfer(node);
     if (node.is_doomed()) return;
+    if (!node.bodies().empty()) return SimplifyControl(node);
     if (node.op().Has(kForwardsInputs) && Enabled("forward-identity")) {
       return Replace(graph_, node, node.inputs());
     }
@@ -103,13 +128,28 @@ class Optimizer {
     Merge(node);
   }
 
+  void SimplifyControl(Node& node) {
+    const auto simplify = [&](Graph& body) {
+      TellBody(node, body);
+      Optimizer(body, options_).SimplifyAll();
+    };
+    if (node.Is(kBranch) && Enabled("fold")) {
+      if (const std::optional<int> choice = KnownChoice(node, node.input(0).info())) {
+        Graph& body = node.bodies()[*choice];
+        simplify(body);
+        return Replace(graph_, node, graph_.Splice(body, node.inputs().subspan(1), &node));
+      }
+    }
+    std::ranges::for_each(node.bodies(), simplify);
+    // Folding may have shown the bodies more than inference alone could.
+    graph_.Reinfer(node);
+  }
+
   void Merge(Node& node) {
     if (node.is_removed() || node.op().Has(kEffect | kStateful) || !Enabled("merge")) return;
     const Node* twin = twins_.FindOrAdd(node);
     if (twin == nullptr) return;
-    std::vector<Value> outputs(twin->num_outputs());
-    for (int i = 0; i < twin->num_outputs(); ++i) outputs[i] = twin->output(i);
-    Replace(graph_, node, outputs);
+    Replace(graph_, node, twin->outputs());
   }
 
   void ApplyRules(Phase phase, Node& node) {
@@ -130,6 +170,11 @@ class Optimizer {
 
 }  // namespace
 
-void Optimize(Graph& graph, const OptimizeOptions& options) { Optimizer(graph, options).Run(); }
+void Optimize(Graph& graph, const OptimizeOptions& options) {
+  Optimizer optimizer(graph, options);
+  optimizer.SimplifyAll();
+  PruneBodies(graph);
+  optimizer.FuseAll();
+}
 
 }  // namespace tracefn::internal

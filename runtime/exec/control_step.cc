@@ -1,0 +1,148 @@
+#include <algorithm>
+
+#include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/exec/live_step.h"
+#include "tracefn/runtime/exec/plan_cache.h"
+#include "tracefn/runtime/exec/workspace.h"
+#include "tracefn/runtime/op/control.h"
+
+namespace tracefn::internal {
+namespace {
+
+// A tensor that lies elsewhere.
+struct Argument {
+  const Shape* shape = nullptr;
+  const void* data = nullptr;
+
+  static Argument Of(const Array& array) { return {&array.shape(), array.data()}; }
+};
+
+// Runs one body, and keeps the workspace for its latest shapes.
+class BodyRunner {
+ public:
+  explicit BodyRunner(PlanCache& plans) : plans_(&plans) {}
+
+  // Writes over the `results` of an earlier run where their shapes fit.
+  absl::Status Run(std::span<const Argument> arguments, std::span<Array> results) {
+    if (workspace_ == nullptr ||
+        !std::ranges::equal(workspace_->plan().inputs, arguments,
+                            [](auto& port, auto& given) { return port.shape == *given.shape; })) {
+      RETURN_IF_ERROR(Replan(arguments));
+    }
+    const Plan& plan = workspace_->plan();
+    for (int i = 0; i < std::ssize(arguments); ++i) workspace_->BindInput(i, arguments[i].data);
+    for (int i = 0; i < std::ssize(results); ++i) {
+      if (plan.IsSized(i)) continue;
+      RETURN_IF_ERROR(Resize(results[i], plan.results[i].dtype, plan.results[i].shape));
+      workspace_->BindResult(i, results[i].mutable_data());
+    }
+    RETURN_IF_ERROR(workspace_->Run());
+    for (int i = 0; i < std::ssize(results); ++i) {
+      if (!plan.IsSized(i)) continue;
+      const Array& sized = workspace_->PeekSizedResult(i);
+      RETURN_IF_ERROR(Resize(results[i], sized.dtype(), sized.shape()));
+      CopyElements(sized.dtype(), sized.data(), sized.size(), results[i].mutable_data());
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Replan(std::span<const Argument> arguments) {
+    std::vector<Shape> shapes;
+    for (const Argument& argument : arguments) shapes.push_back(*argument.shape);
+    workspace_.reset();
+    ASSIGN_OR_RETURN(workspace_, Workspace::Create(plans_->PlanFor(shapes)));
+    return absl::OkStatus();
+  }
+
+  PlanCache* plans_;
+  std::unique_ptr<Workspace> workspace_;
+};
+
+// A handle that stayed behind would make the next change of its list a copy.
+void DropVariants(std::span<Array> arrays) {
+  for (Array& array : arrays) {
+    if (array && array.dtype() == DType::kVariant) array.mutable_elements<Handle>()[0] = nullptr;
+  }
+}
+
+class ControlStep final : public LiveStep {
+ public:
+  explicit ControlStep(const Setting& setting)
+      : LiveStep(setting),
+        arguments_(step().num_inputs),
+        held_(step().num_inputs),
+        results_(step().num_outputs) {
+    for (const auto& plans : step().bodies) bodies_.emplace_back(*plans);
+  }
+
+  absl::Status Run() override {
+    ReadArguments();
+    absl::Status status = node().Is(kLoop) ? RunLoop() : RunBranch();
+    DropVariants(held_);
+    DropVariants(results_);
+    return status;
+  }
+
+ private:
+  // A body may move a variant out of its input, so it is given a handle of its own.
+  void ReadArguments() {
+    for (int i = 0; i < step().num_inputs; ++i) {
+      const Shape& shape = ReadInput(i);
+      arguments_[i] = {&shape, Args().inputs[i]};
+      if (step().infos[i].dtype != DType::kVariant) continue;
+      if (!held_[i]) held_[i] = Array(DType::kVariant, {});
+      held_[i].mutable_elements<Handle>()[0] = Args().Take(i);
+      arguments_[i] = Argument::Of(held_[i]);
+    }
+  }
+
+  absl::Status RunBranch() {
+    const absl::StatusOr<int> choice =
+        ChooseBody(node().attrs(), static_cast<int>(bodies_.size()), step().infos[0].dtype,
+                   *arguments_[0].shape, arguments_[0].data);
+    if (!choice.ok()) return node().Annotate(choice.status());
+    RETURN_IF_ERROR(bodies_[*choice].Run(std::span(arguments_).subspan(1), results_));
+    for (int i = 0; i < step().num_outputs; ++i)
+      RETURN_IF_ERROR(Give(i, Argument::Of(results_[i])));
+    return absl::OkStatus();
+  }
+
+  absl::Status RunLoop() {
+    for (;;) {
+      RETURN_IF_ERROR(bodies_[kLoopCondition].Run(arguments_, {&condition_, 1}));
+      const auto goes_on = IsTrue(condition_.dtype(), condition_.shape(), condition_.data());
+      if (!goes_on.ok()) return node().Annotate(goes_on.status());
+      if (!*goes_on) break;
+      RETURN_IF_ERROR(bodies_[kLoopStep].Run(arguments_, results_));
+      for (int i = 0; i < step().num_outputs; ++i) {
+        std::swap(held_[i], results_[i]);
+        arguments_[i] = Argument::Of(held_[i]);
+      }
+      DropVariants(results_);
+    }
+    for (int i = 0; i < step().num_outputs; ++i) RETURN_IF_ERROR(Give(i, arguments_[i]));
+    return absl::OkStatus();
+  }
+
+  absl::Status Give(int output, const Argument& value) {
+    const absl::StatusOr<void*> place = Allocate(output, *value.shape);
+    if (!place.ok()) return node().Annotate(place.status());
+    CopyElements(node().output(output).dtype(), value.data, value.shape->num_elements(), *place);
+    return absl::OkStatus();
+  }
+
+  std::vector<BodyRunner> bodies_;
+  std::vector<Argument> arguments_;
+  std::vector<Array> held_;  // by input: variants, and what a loop carries
+  std::vector<Array> results_;
+  Array condition_;
+};
+
+}  // namespace
+
+std::unique_ptr<LiveStep> MakeControlStep(const LiveStep::Setting& setting) {
+  return std::make_unique<ControlStep>(setting);
+}
+
+}  // namespace tracefn::internal

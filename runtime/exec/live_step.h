@@ -1,0 +1,67 @@
+// A step that keeps state in its workspace, where a prepared kernel has none.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "tracefn/runtime/exec/plan.h"
+
+namespace tracefn::internal {
+
+class LiveStep : protected OutputAllocator {
+ public:
+  // `operands` is the step's part of the workspace's pointers, and `sized` its arrays by buffer.
+  struct Setting {
+    const Plan& plan;
+    const Step& step;
+    std::span<void*> operands;
+    std::span<Array> sized;
+  };
+
+  explicit LiveStep(const Setting& setting) : setting_(setting) {}
+  virtual ~LiveStep() = default;
+
+  // An error names its node.
+  virtual absl::Status Run() = 0;
+
+ protected:
+  const Plan& plan() const { return setting_.plan; }
+  const Step& step() const { return setting_.step; }
+  const Node& node() const { return *setting_.step.node; }
+
+  // Points the input at its elements in this call, and returns their shape.
+  const Shape& ReadInput(int input) {
+    Array& sized = setting_.sized[plan().operands[step().first_operand + input].buffer];
+    if (!sized) return step().infos[input].shape;
+    setting_.operands[input] = sized.mutable_data();
+    return sized.shape();
+  }
+
+  RunArgs Args(std::byte* scratch = nullptr) {
+    return {setting_.operands.data(),
+            setting_.operands.data() + step().num_inputs,
+            scratch,
+            Parallel(plan().options.threads),
+            this,
+            step().last_uses};
+  }
+
+  // An output whose shape stays the same keeps its memory.
+  absl::StatusOr<void*> Allocate(int output, const Shape& shape) final;
+
+ private:
+  Setting setting_;
+};
+
+// Gives `array` the shape, with new memory unless it has that shape already.
+absl::Status Resize(Array& array, DType dtype, const Shape& shape);
+
+// For a node whose shapes depend on data. It prepares its kernel when it runs, and again only when
+// an input's shape or a `known` input's value has changed.
+std::unique_ptr<LiveStep> MakeDynamicStep(const LiveStep::Setting& setting);
+
+// For a conditional or a loop. A body is planned when it first runs with given shapes. A loop holds
+// two copies of what it carries, and allocates only when a shape changes.
+std::unique_ptr<LiveStep> MakeControlStep(const LiveStep::Setting& setting);
+
+}  // namespace tracefn::internal

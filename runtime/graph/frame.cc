@@ -1,0 +1,135 @@
+#include "tracefn/runtime/graph/frame.h"
+
+#include <algorithm>
+
+#include "tracefn/runtime/op/signature.h"
+#include "tracefn/runtime/op/structural.h"
+
+namespace tracefn::internal {
+namespace {
+
+constexpr int kMaxCallDepth = 1000;
+// Passes and plans recurse into bodies, so this bounds the stack.
+constexpr int kMaxBodyDepth = 64;
+
+// The nodes of a body are often named within the scope of their owner already.
+bool SharesScope(std::string_view name, std::string_view owner) {
+  const std::string_view scope = owner.substr(0, owner.rfind('/'));
+  return name.starts_with(scope) && name.substr(scope.size()).starts_with('/');
+}
+
+}  // namespace
+
+std::string Frame::FullName(const SourceNode& node) const {
+  std::vector<std::string_view> parts = {node.name};
+  for (const Frame* frame = this; frame->call != nullptr; frame = frame->caller) {
+    if (!frame->body_arguments || !SharesScope(parts.back(), frame->call->name)) {
+      parts.push_back(frame->call->name);
+    }
+  }
+  std::string name(parts.back());
+  for (auto part = parts.rbegin() + 1; part != parts.rend(); ++part) name.append("/").append(*part);
+  return name;
+}
+
+absl::StatusOr<const Frame*> Frames::EnterCall(const Frame& caller, const SourceNode& call) {
+  const Frame*& callee = callees_[{&caller, &call}];
+  if (callee == nullptr) {
+    ASSIGN_OR_RETURN(const SourceFunction* function, CalleeOf(source_, call, registry_));
+    ASSIGN_OR_RETURN(callee, Enter(caller, call, *function, DataInputs(call).size()));
+  }
+  return callee;
+}
+
+absl::StatusOr<Frame*> Frames::Enter(const Frame& caller, const SourceNode& call,
+                                     const SourceFunction& function, size_t arguments) {
+  if (arguments != function.arguments.size()) {
+    return InvalidArgument("function '{}' takes {} inputs, but is given {}", function.name,
+                           function.arguments.size(), arguments);
+  }
+  int calls = 0;
+  int bodies = 0;
+  for (const Frame* outer = &caller; outer != nullptr; outer = outer->caller) {
+    if (outer->function == &function) {
+      return InvalidArgument("function '{}' calls itself, and recursion is not supported",
+                             function.name);
+    }
+    ++(outer->body_arguments ? bodies : calls);
+  }
+  if (calls > kMaxCallDepth || bodies >= kMaxBodyDepth) {
+    return ResourceExhausted("functions nest deeper than the limit of {} calls or {} bodies",
+                             kMaxCallDepth, kMaxBodyDepth);
+  }
+  auto nodes = function_nodes_.find(&function);
+  if (nodes == function_nodes_.end()) {
+    ASSIGN_OR_RETURN(NodeIndex index, NodeIndex::Build(function.nodes));
+    nodes = function_nodes_.emplace(&function, std::move(index)).first;
+  }
+  return &frames_.emplace_back(
+      Frame{&nodes->second, function.environment ? function.environment : caller.environment,
+            &function, &caller, &call});
+}
+
+absl::StatusOr<Task> Frames::Locate(const Frame& top, std::string_view name) {
+  if (const SourceNode* node = top.nodes->Find(name)) return Task{&top, node};
+  Task task = {&top};
+  for (const SourceNode* node : FindInsideCalls(source_, name, registry_)) {
+    if (task.node != nullptr) {
+      ASSIGN_OR_RETURN(task.frame, EnterCall(*task.frame, *task.node));
+    }
+    task.node = node;
+  }
+  return task;
+}
+
+absl::StatusOr<Reference> Frames::Resolve(const Frame* frame, std::string_view tensor) const {
+  TensorName name = ParseTensorName(tensor);
+  const bool is_control = name.is_control;
+  while (frame->function != nullptr && name.argument.empty()) {
+    const auto& arguments = frame->function->arguments;
+    const size_t argument =
+        std::ranges::find(arguments, name.node, &SourceFunction::Argument::name) -
+        arguments.begin();
+    if (argument == arguments.size()) break;
+    if (frame->body_arguments)
+      return Reference{{}, 0, is_control, (*frame->body_arguments)[argument]};
+    tensor = frame->call->inputs[argument];
+    name = ParseTensorName(tensor);
+    frame = frame->caller;
+  }
+  const SourceNode* node = frame->nodes->Find(name.node);
+  if (node == nullptr) return InvalidArgument("its input '{}' names no node", tensor);
+  ASSIGN_OR_RETURN(Reference reference, ResolveAt({frame, node}, name));
+  reference.is_control = is_control;
+  return reference;
+}
+
+absl::StatusOr<Reference> Frames::ResolveAt(const Task& node, const TensorName& name) const {
+  const std::optional<int> output = OutputIndex(*node.node, name);
+  if (!output) {
+    return InvalidArgument("node '{}' has no output '{}:{}'", name.node, name.argument, name.index);
+  }
+  // Waiting for a placeholder is waiting for its feed. Other nodes run although they are fed.
+  if (!name.is_control || node.node->op.starts_with(kPlaceholder.name)) {
+    if (const auto fed = feeds_.find({node, *output}); fed != feeds_.end()) {
+      return Reference{{}, 0, name.is_control, fed->second};
+    }
+  }
+  if (IsCall(*node.node) && !name.is_control) return Reference{{node.frame, node.node, *output}};
+  return Reference{node, *output, name.is_control};
+}
+
+std::optional<int> Frames::OutputIndex(const SourceNode& node, const TensorName& name) const {
+  if (name.argument.empty()) return name.index;
+  if (const OpDef* op = DefinitionOf(node, registry_)) {
+    return FindOutput(*op, node.attrs, {name.argument, name.index});
+  }
+  const auto function = source_.library.find(node.op);
+  if (function == source_.library.end()) return 0;  // reported as unsupported
+  const auto& results = function->second->results;
+  const auto result = std::ranges::find(results, name.argument, &SourceFunction::Result::name);
+  if (result == results.end()) return std::nullopt;
+  return static_cast<int>(result - results.begin());
+}
+
+}  // namespace tracefn::internal

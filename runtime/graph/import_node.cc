@@ -1,0 +1,73 @@
+#include "tracefn/runtime/graph/import_node.h"
+
+#include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/formats/encoded_attr.h"
+#include "tracefn/runtime/op/eager.h"
+#include "tracefn/runtime/op/signature.h"
+#include "tracefn/runtime/op/structural.h"
+#include "tracefn/runtime/state/environment.h"
+
+namespace tracefn::internal {
+namespace {
+
+// Leaves out what the op does not declare, such as annotations, so that equal nodes look equal.
+absl::StatusOr<Attrs> DeclaredAttrs(const SourceNode& node, const OpDef& op) {
+  Attrs attrs;
+  for (const AttrSpec& spec : op.signature().attrs) {
+    const AttrValue* value = node.attrs.Find(spec.name);
+    if (const auto* encoded = std::get_if<EncodedAttr>(value)) {
+      absl::StatusOr<AttrValue> decoded = DecodeAttr(*encoded);
+      if (!decoded.ok()) {
+        return WithContext(decoded.status(), fmt::format("attribute '{}'", spec.name));
+      }
+      attrs.Set(spec.name, *std::move(decoded));
+    } else if (value != nullptr) {
+      attrs.Set(spec.name, *value);
+    }
+  }
+  return attrs;
+}
+
+absl::StatusOr<Array> ConstantIn(const Attrs& attrs, const DTypes& dtypes) {
+  TensorInfo output = {dtypes[0]};
+  RETURN_IF_ERROR(Infer({kConst, attrs, {}}, {&output, 1}));
+  return *attrs.Find<Array>("value");
+}
+
+absl::StatusOr<Array> ResourceOf(const OpDef& op, Attrs attrs, const std::string& node_name,
+                                 const std::shared_ptr<Environment>& environment) {
+  const auto text = [&](std::string_view attr) {
+    const std::string* value = attrs.Find<std::string>(attr);
+    return value != nullptr ? *value : "";
+  };
+  if (text("shared_name").empty()) attrs.Set("shared_name", node_name);
+  const auto make = [&]() -> absl::StatusOr<Handle> {
+    NodeState state(environment);
+    ASSIGN_OR_RETURN(const Arrays made, RunEager(op, attrs, {}, {.state = &state}));
+    return made[0].elements<Handle>()[0];
+  };
+  const std::string key = fmt::format("{}/{}/{}", text("container"), text("shared_name"), op.name);
+  ASSIGN_OR_RETURN(Handle handle, environment->FindOrMake(key, make));
+  return MakeHandle(DType::kResource, std::move(handle));
+}
+
+}  // namespace
+
+absl::StatusOr<Node*> ImportNode(Graph& graph, const SourceNode& node, const OpDef& op,
+                                 std::vector<Value> inputs, Origin origin,
+                                 const std::shared_ptr<Environment>& environment) {
+  ASSIGN_OR_RETURN(Attrs attrs, DeclaredAttrs(node, op));
+  if (&op == &kConst || op.Has(kMakesResource)) {
+    ASSIGN_OR_RETURN(const DTypes dtypes,
+                     CheckCall(op, attrs, DTypes(inputs.size()), Wording::kGraph));
+    ASSIGN_OR_RETURN(Array value, &op == &kConst
+                                      ? ConstantIn(attrs, dtypes)
+                                      : ResourceOf(op, std::move(attrs), origin.name, environment));
+    return graph.AddConstant(std::move(value), std::move(origin)).node;
+  }
+  NodeSpec spec = {&op, std::move(attrs), std::move(inputs), {std::move(origin)}};
+  if (op.Has(kStateful | kEffect)) spec.state = std::make_shared<NodeState>(environment);
+  return graph.Add(std::move(spec));
+}
+
+}  // namespace tracefn::internal
