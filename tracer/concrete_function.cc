@@ -1,6 +1,7 @@
 #include "tracefn/tracer/concrete_function.h"
 
 #include <algorithm>
+#include <forward_list>
 
 #include "tracefn/tracer/internal/concrete.h"
 #include "tracefn/tracer/internal/key_text.h"
@@ -17,24 +18,31 @@ class Binder {
   explicit Binder(const Concrete& concrete)
       : concrete_(concrete), inputs_(concrete.inputs().size()) {}
 
-  void Bind(size_t input, const Operand& operand) {
-    if (operand.location().file != nullptr) location_ = operand.location();
-    if (inputs_[input].has_value()) Fail(fmt::format("got input '{}' twice", InputName(input)));
-    inputs_[input] = operand.tensor() != nullptr
-                         ? *operand.tensor()
-                         : TensorAccess::Make(ToArray(*operand.literal(),
-                                                      concrete_.inputs()[input].dtype, location_));
-    concrete_.CheckInput(input, inputs_[input], location_);
+  // A tensor or an operand must outlive the binder.
+  void Bind(size_t input, const Tensor& tensor) {
+    if (inputs_[input] != nullptr) Fail(fmt::format("got input '{}' twice", InputName(input)));
+    concrete_.CheckInput(input, tensor, location_);
+    inputs_[input] = &tensor;
+  }
+
+  void Bind(size_t input, const AnyArgument& argument) {
+    Bind(input, argument.tensor != nullptr ? *argument.tensor
+                                           : Converted(input, argument.as_operand(argument.value)));
   }
 
   void Bind(std::string_view name, const Operand& operand) {
+    location_ = operand.location();
+    const size_t input = InputNamed(name);
+    Bind(input, operand.tensor() != nullptr ? *operand.tensor() : Converted(input, operand));
+  }
+
+  size_t InputNamed(std::string_view name) const {
     const std::vector<std::string>& names = concrete_.input_names();
     const auto found = std::ranges::find(names, name);
     if (found == names.end()) {
-      location_ = operand.location();
       Fail(fmt::format("has no input '{}'; its inputs are {}", name, ListNames(names)));
     }
-    Bind(found - names.begin(), operand);
+    return found - names.begin();
   }
 
   void BindInOrder(std::span<const AnyArgument> arguments) {
@@ -51,7 +59,7 @@ class Binder {
 
   Outputs Call() {
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      if (!inputs_[i].has_value()) Fail(fmt::format("is missing its input '{}'", InputName(i)));
+      if (inputs_[i] == nullptr) Fail(fmt::format("is missing its input '{}'", InputName(i)));
     }
     Tensors results = concrete_.Call(inputs_, location_);
     return MakeOutputs({std::move_iterator(results.begin()), std::move_iterator(results.end())},
@@ -64,9 +72,16 @@ class Binder {
   }
 
  private:
+  const Tensor& Converted(size_t input, const Operand& operand) {
+    if (operand.tensor() != nullptr) return converted_.emplace_front(*operand.tensor());
+    const DType dtype = concrete_.inputs()[input].dtype;
+    return converted_.emplace_front(
+        TensorAccess::Make(ToArray(*operand.literal(), dtype, location_)));
+  }
+
   void BindParameter(size_t position, KeyParts traced, const AnyArgument& argument) {
     if (traced[0].token.is_tensor() && argument.as_operand != nullptr) {
-      return Bind(next_input_++, argument.as_operand(argument.value));
+      return Bind(next_input_++, argument);
     }
     KeyTokens tokens;
     if (argument.flatten != nullptr) argument.flatten(argument.value, tokens);
@@ -85,7 +100,7 @@ class Binder {
     }
     for (const KeyToken& token : tokens.span()) {
       if (token.kind() == TokenKind::kSpec) Fail("needs tensors, but was called with a TensorSpec");
-      if (token.is_tensor()) Bind(next_input_++, Operand(TensorOf(token), {}));
+      if (token.is_tensor()) Bind(next_input_++, TensorOf(token));
     }
   }
 
@@ -104,7 +119,8 @@ class Binder {
   }
 
   const Concrete& concrete_;
-  Tensors inputs_;
+  absl::InlinedVector<const Tensor*, 8> inputs_;
+  std::forward_list<Tensor> converted_;
   size_t next_input_ = 0;
   SourceLocation location_;
 };
@@ -129,9 +145,7 @@ const internal::Concrete& ConcreteFunction::concrete() const {
 Outputs ConcreteFunction::Call(std::span<const internal::AnyArgument> arguments) const {
   internal::Binder binder(concrete());
   if (internal::AreFlat(arguments, concrete())) {
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      binder.Bind(i, arguments[i].as_operand(arguments[i].value));
-    }
+    for (size_t i = 0; i < arguments.size(); ++i) binder.Bind(i, arguments[i]);
   } else {
     binder.BindInOrder(arguments);
   }
@@ -150,14 +164,14 @@ Outputs ConcreteFunction::operator()(const std::map<std::string, Tensor>& inputs
     return Call(std::array{internal::AnyArgument(inputs)});  // the map is itself the argument
   }
   internal::Binder binder(concrete());
-  for (const auto& [name, tensor] : inputs) binder.Bind(name, Operand(tensor, {}));
+  for (const auto& [name, tensor] : inputs) binder.Bind(binder.InputNamed(name), tensor);
   return binder.Call();
 }
 
 Outputs ConcreteFunction::call_flat(const std::vector<Tensor>& inputs) const {
   internal::Binder binder(concrete());
   if (inputs.size() != concrete().inputs().size()) binder.FailOnCount(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) binder.Bind(i, Operand(inputs[i], {}));
+  for (size_t i = 0; i < inputs.size(); ++i) binder.Bind(i, inputs[i]);
   return binder.Call();
 }
 

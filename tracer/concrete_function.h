@@ -25,6 +25,7 @@ struct AnyArgument {
   template <typename T>
   explicit AnyArgument(const T& given)
       : value(&given), is_tensor(std::convertible_to<const T&, Tensor>) {
+    if constexpr (std::same_as<T, Tensor>) tensor = &given;
     if constexpr (Traceable<ParameterFor<T>>) {
       flatten = [](const void* value, KeyTokens& tokens) {
         Flatten<ParameterFor<T>>(*static_cast<const T*>(value), tokens);
@@ -36,7 +37,8 @@ struct AnyArgument {
   }
 
   const void* value;
-  bool is_tensor;
+  bool is_tensor;  // or something that gives one
+  const Tensor* tensor = nullptr;
   void (*flatten)(const void* value, KeyTokens& tokens) = nullptr;
   Operand (*as_operand)(const void* value) = nullptr;
 };

@@ -62,7 +62,9 @@ class FunctionState {
     } else {
       log_.NoteCallWithoutTrace();
     }
-    Tensors results = trace->Call(inputs, invocation.location);
+    std::vector<const Tensor*> pointers;
+    for (const Tensor& input : inputs) pointers.push_back(&input);
+    Tensors results = trace->Call(pointers, invocation.location);
     invocation.SetResult(trace->result_pattern(), results);
   }
 

@@ -110,7 +110,7 @@ class TypedInvocation<R(Parameters...), Body, Given...> final : public Invocatio
     result_.emplace(Rebuild<Stored>(*static_cast<const Stored*>(pattern), queue));
   }
 
-  R TakeResult() { return static_cast<R>(*std::move(result_)); }
+  R TakeResult() { return static_cast<R>(std::get<0>(*std::move(result_))); }
 
  private:
   using Stored = std::conditional_t<std::is_void_v<R>, NoneType, R>;
@@ -120,7 +120,7 @@ class TypedInvocation<R(Parameters...), Body, Given...> final : public Invocatio
 
   Body& body_;
   std::tuple<const Given&...> given_;
-  std::optional<Stored> result_;
+  std::optional<std::tuple<Stored>> result_;  // an optional cannot hold std::nullopt itself
 };
 
 // Calls `body`, and converts what it returns to an R.
@@ -320,7 +320,8 @@ class GenericFunction : public internal::FunctionBase {
 //
 // What `f` captures is frozen when it is traced: only arguments change from call to call.
 template <internal::HasSignature F>
-  requires(!std::is_function_v<F> && internal::kIsTraceableSignature<internal::SignatureOf<F>>)
+  requires(!std::is_function_v<F> && internal::kIsTraceableSignature<internal::SignatureOf<F>> &&
+           std::constructible_from<Function<internal::SignatureOf<F>>, F>)
 Function<internal::SignatureOf<F>> function(F f, FunctionOptions options = {},
                                             SourceLocation location = SourceLocation::Here()) {
   return Function<internal::SignatureOf<F>>(std::move(f), std::move(options), location);

@@ -32,6 +32,17 @@ Array Reshaped(const Array& values, const Shape& shape, SourceLocation location)
   return filled;
 }
 
+Tensor BorrowAs(DType dtype, const void* elements, size_t size, const Shape& shape,
+                SourceLocation location) {
+  ThrowAs<ValueError>(Validate(shape), location);
+  if (!shape.is_static() || std::cmp_not_equal(shape.num_elements(), size)) {
+    throw ValueError(
+        AtLine(fmt::format("cannot borrow {} elements as shape {}", size, ToTensorShape(shape)),
+               location));
+  }
+  return TensorAccess::Make(Array::Borrow(dtype, shape, elements));
+}
+
 }  // namespace
 
 Tensor MakeConstant(const Operand& values, const TensorShape* shape, DType dtype) {
@@ -52,16 +63,16 @@ Tensor MakeConstant(const Operand& values, const TensorShape* shape, DType dtype
   return Constant(std::move(array));
 }
 
-Tensor Borrow(DType dtype, const void* elements, size_t size, const TensorShape* shape,
+Tensor Borrow(DType dtype, const void* elements, size_t size, const TensorShape& shape,
               SourceLocation location) {
-  const auto count = static_cast<int64_t>(size);
-  const Shape dims = shape != nullptr ? ToShape(*shape) : Shape{count};
-  ThrowAs<ValueError>(Validate(dims), location);
-  if (!dims.is_static() || dims.num_elements() != count) {
-    throw ValueError(AtLine(
-        fmt::format("cannot borrow {} elements as shape {}", size, ToTensorShape(dims)), location));
-  }
-  return TensorAccess::Make(Array::Borrow(dtype, dims, elements));
+  return BorrowAs(dtype, elements, size, ToShape(shape), location);
+}
+
+Tensor Borrow(DType dtype, const void* elements, size_t size,
+              std::initializer_list<TensorShape::Dimension> shape, SourceLocation location) {
+  Dims dims;
+  for (TensorShape::Dimension dim : shape) dims.push_back(dim.size == none ? kUnknown : dim.size);
+  return BorrowAs(dtype, elements, size, std::move(dims), location);
 }
 
 }  // namespace internal

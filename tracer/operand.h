@@ -51,8 +51,10 @@ Tensor convert_to_tensor(const Operand& value, DType dtype = DType::kInvalid);
 namespace internal {
 
 Tensor MakeConstant(const Operand& values, const TensorShape* shape, DType dtype);
-Tensor Borrow(DType dtype, const void* elements, size_t size, const TensorShape* shape,
+Tensor Borrow(DType dtype, const void* elements, size_t size, const TensorShape& shape,
               SourceLocation location);
+Tensor Borrow(DType dtype, const void* elements, size_t size,
+              std::initializer_list<TensorShape::Dimension> shape, SourceLocation location);
 
 // Contiguous elements that outlive the expression: a view, or a container that is no temporary.
 template <typename R>
@@ -76,12 +78,18 @@ template <internal::Borrowable R>
 Tensor borrow(R&& elements, const TensorShape& shape,
               SourceLocation location = SourceLocation::Here()) {
   return internal::Borrow(internal::kDTypeOf<internal::ItemOf<std::remove_cvref_t<R>>>,
-                          std::data(elements), std::size(elements), &shape, location);
+                          std::data(elements), std::size(elements), shape, location);
+}
+// With the shape in braces it takes nothing from the heap, so it suits a hot loop.
+template <internal::Borrowable R>
+Tensor borrow(R&& elements, std::initializer_list<TensorShape::Dimension> shape,
+              SourceLocation location = SourceLocation::Here()) {
+  return internal::Borrow(internal::kDTypeOf<internal::ItemOf<std::remove_cvref_t<R>>>,
+                          std::data(elements), std::size(elements), shape, location);
 }
 template <internal::Borrowable R>
 Tensor borrow(R&& elements) {
-  return internal::Borrow(internal::kDTypeOf<internal::ItemOf<std::remove_cvref_t<R>>>,
-                          std::data(elements), std::size(elements), nullptr, {});
+  return borrow(elements, {std::size(elements)});
 }
 
 }  // namespace tracefn

@@ -162,6 +162,7 @@ class Runner::State {
 
   absl::Status CheckOverlaps() const {
     for (size_t output = 0; output < outputs_.size(); ++output) {
+      if (!outputs_[output].is_bound) continue;
       const Memory memory = OutputMemory(output);
       for (size_t input = 0; input < inputs_.size(); ++input) {
         if (!memory.Overlaps({inputs_[input].data(), inputs_[input].bytes()})) continue;

@@ -26,7 +26,8 @@ class Application {
   Application(const OpDef& op, absl::Span<const Input> inputs, const Attrs& attrs)
       : op_(op), inputs_(inputs), attrs_(attrs), location_(UserLine(inputs)) {}
 
-  Arrays Compute() {
+  // It throws instead of failing. The arrays stay wrapped, which spares moving them.
+  absl::StatusOr<Arrays> Compute() {
     Arrays arrays;
     for (int i = 0; i < count(); ++i) {
       const Tensor* tensor = inputs_[i].tensor;
@@ -35,7 +36,7 @@ class Application {
     absl::StatusOr<Arrays> results =
         RunEager(op_, attrs_, arrays, {.threads = config::num_threads()});
     if (!results.ok()) ThrowIfError(AtNode(results.status(), {"", op_.name, location_}));
-    return *std::move(results);
+    return results;
   }
 
   std::vector<Tensor> Record(Trace& trace, std::string_view name) {
@@ -128,8 +129,8 @@ Tensor Apply(const OpDef& op, absl::Span<const Input> inputs, const Attrs& attrs
     std::vector<Tensor> outputs = application.Record(*trace, name);
     return outputs.empty() ? Tensor() : std::move(outputs[0]);
   }
-  Arrays outputs = application.Compute();
-  return outputs.empty() ? Tensor() : TensorAccess::Make(std::move(outputs[0]));
+  absl::StatusOr<Arrays> outputs = application.Compute();
+  return outputs->empty() ? Tensor() : TensorAccess::Make(std::move(outputs->front()));
 }
 
 std::vector<Tensor> ApplyAll(const OpDef& op, absl::Span<const Input> inputs, const Attrs& attrs,
@@ -137,7 +138,8 @@ std::vector<Tensor> ApplyAll(const OpDef& op, absl::Span<const Input> inputs, co
   Application application(op, inputs, attrs);
   if (Trace* trace = thread_state.trace) return application.Record(*trace, name);
   std::vector<Tensor> outputs;
-  for (Array& output : application.Compute()) {
+  absl::StatusOr<Arrays> arrays = application.Compute();
+  for (Array& output : *arrays) {
     outputs.push_back(TensorAccess::Make(std::move(output)));
   }
   return outputs;

@@ -20,14 +20,15 @@ void Concrete::CheckInput(size_t index, const Tensor& tensor, SourceLocation loc
             fmt::format("input '{}' of {}", input_names()[index], name()), location);
 }
 
-Tensors Concrete::Call(std::span<const Tensor> inputs, SourceLocation location) const {
+Tensors Concrete::Call(std::span<const Tensor* const> inputs, SourceLocation location) const {
   Trace* trace = thread_state.trace;
   if (trace == nullptr) {
     absl::InlinedVector<const Array*, 16> arrays;
-    for (const Tensor& input : inputs) arrays.push_back(&EagerArray(input, location));
+    for (const Tensor* input : inputs) arrays.push_back(&EagerArray(*input, location));
     return Run(arrays);
   }
-  std::vector<Tensor> all_inputs(inputs.begin(), inputs.end());
+  std::vector<Tensor> all_inputs;
+  for (const Tensor* input : inputs) all_inputs.push_back(*input);
   for (const CapturedInput& capture : definition_.recording.captures) {
     all_inputs.push_back(capture.value);
   }

@@ -78,7 +78,7 @@ class Concrete {
     for (Array& array : arrays) results.push_back(TensorAccess::Make(std::move(array)));
     return results;
   }
-  Tensors Call(std::span<const Tensor> inputs, SourceLocation location) const;
+  Tensors Call(std::span<const Tensor* const> inputs, SourceLocation location) const;
 
  private:
   const Program& Compile() const;

@@ -17,12 +17,17 @@ namespace {
 
 constinit std::atomic<uint64_t> traces_started = 0;
 
-bool IsValidName(std::string_view name, bool at_root) {
+void CheckName(std::string_view name, bool at_root, SourceLocation location) {
   const auto may_start = [](char c) { return absl::ascii_isalnum(c) || c == '.'; };
   const auto may_follow = [&](char c) {
     return may_start(c) || c == '_' || c == '/' || c == '>' || c == '-';
   };
-  return !name.empty() && (!at_root || may_start(name[0])) && std::ranges::all_of(name, may_follow);
+  if (name.empty() || (at_root && !may_start(name[0])) || !std::ranges::all_of(name, may_follow)) {
+    throw ValueError(AtLine(fmt::format("'{}' is not a valid node name: a root name must match "
+                                        "[A-Za-z0-9.][A-Za-z0-9_.\\/>-]*",
+                                        name),
+                            location));
+  }
 }
 
 // The same for all copies of a tensor, and for no other while one of them lives.
@@ -39,12 +44,7 @@ Trace::Trace() : id_(++traces_started), outer_(std::exchange(thread_state, {this
 Trace::~Trace() { thread_state = outer_; }
 
 std::string Trace::ReserveName(std::string_view name, SourceLocation location) {
-  if (!IsValidName(name, prefix_.empty())) {
-    throw ValueError(AtLine(fmt::format("'{}' is not a valid node name: a root name must match "
-                                        "[A-Za-z0-9.][A-Za-z0-9_.\\/>-]*",
-                                        name),
-                            location));
-  }
+  CheckName(name, prefix_.empty(), location);
   const std::string wanted = prefix_ + std::string(name);
   const std::string key = absl::AsciiStrToLower(wanted);
   int suffix = names_[key].count++;
@@ -59,6 +59,7 @@ std::string Trace::ReserveName(std::string_view name, SourceLocation location) {
 std::string Trace::ReserveNodeName(std::string_view name, SourceLocation location) {
   std::string node = name.ends_with('/') ? std::string(name.substr(0, name.size() - 1))
                                          : ReserveName(name, location);
+  CheckName(node, true, location);
   NameUse& use = names_[absl::AsciiStrToLower(node)];
   use.count = std::max(use.count, 1);
   if (!std::exchange(use.is_node, true)) return node;
