@@ -70,7 +70,7 @@ Operand CastIfTensor(const Operand& operand, DType dtype) {
 
 Tensor zeros(const IntList& shape, const ZerosOptions& options) {
   const NameScope scope("zeros", shape.location());
-  return Filled(scope, shape, ZeroOf(options.dtype));
+  return Filled(scope, shape, ZeroOperand(options.dtype));
 }
 
 Tensor ones(const IntList& shape, const ZerosOptions& options) {
@@ -79,7 +79,7 @@ Tensor ones(const IntList& shape, const ZerosOptions& options) {
 }
 
 Tensor zeros_like(const Operand& input, const ZerosLikeOptions& options) {
-  return FilledLike("zeros_like", kZerosLike, ZeroOf, input, options.dtype);
+  return FilledLike("zeros_like", kZerosLike, ZeroOperand, input, options.dtype);
 }
 
 Tensor ones_like(const Operand& input, const ZerosLikeOptions& options) {
@@ -154,7 +154,7 @@ Tensor one_hot(const Operand& indices, const Operand& depth, const OneHotOptions
   const DType dtype = options.dtype != DType::kInvalid ? options.dtype : SharedDType(given);
   return Apply(kOneHot,
                {indices, depth, options.on_value.has_value() ? *options.on_value : OneOf(dtype),
-                options.off_value.has_value() ? *options.off_value : ZeroOf(dtype)},
+                options.off_value.has_value() ? *options.off_value : ZeroOperand(dtype)},
                {{"T", dtype}, {"axis", options.axis}}, "one_hot");
 }
 

@@ -101,7 +101,7 @@ Tensor reduce_std(const Operand& input_tensor, const ReduceOptions& options) {
 
 Tensor count_nonzero(const Operand& input, const CountNonzeroOptions& options) {
   const NameScope scope("count_nonzero", input.location());
-  const Tensor counted = cast(not_equal(input, ZeroOf(DTypeOf(input))), int64);
+  const Tensor counted = cast(not_equal(input, ZeroOperand(DTypeOf(input))), int64);
   return cast(reduce_sum(counted, {.axis = options.axis, .keepdims = options.keepdims}),
               options.dtype);
 }

@@ -115,7 +115,7 @@ Tensor Unchanged(const Operand& operand, DType dtype) {
   return TensorAccess::Make(EagerArray(tensor, CallerLine()).Owned());
 }
 
-Operand ZeroOf(DType dtype) { return dtype == string ? Operand("") : ScalarOf(0, dtype); }
+Operand ZeroOperand(DType dtype) { return dtype == string ? Operand("") : ScalarOf(0, dtype); }
 
 Operand OneOf(DType dtype) { return ScalarOf(1, dtype); }
 

@@ -41,7 +41,7 @@ DType SharedDType(absl::Span<const Operand> operands);
 Tensor Unchanged(const Operand& operand, DType dtype = DType::kInvalid);
 
 // Scalars of any dtype that has them. A string's zero is empty.
-Operand ZeroOf(DType dtype);
+Operand ZeroOperand(DType dtype);
 Operand OneOf(DType dtype);
 
 // ValueError if the rank is unknown, or the axis outside it.
