@@ -4,6 +4,7 @@
 #include "tracefn/ops/conv/conv_ops.h"
 #include "tracefn/ops/debug/debug_ops.h"
 #include "tracefn/ops/elementwise/elementwise_ops.h"
+#include "tracefn/ops/pool/pool_ops.h"
 #include "tracefn/ops/product/product_ops.h"
 #include "tracefn/ops/random/random_ops.h"
 #include "tracefn/ops/reduce/reduce_ops.h"
@@ -17,6 +18,7 @@ const Registry& AllOps() {
       ArrayOps(),
       ConvOps(),
       DebugOps(),
+      PoolOps(),
       ProductOps(),
       ElementwiseOps(),
       RandomOps(),
