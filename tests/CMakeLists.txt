@@ -40,3 +40,9 @@ add_test(NAME Package.AConsumerBuildsAgainstTheInstallation COMMAND ${CMAKE_COMM
   -DWORK_DIR=${CMAKE_CURRENT_BINARY_DIR}/package -DGENERATOR=${CMAKE_GENERATOR}
   -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS} -DPREFIX_PATH=${CMAKE_PREFIX_PATH}
   -P ${CMAKE_CURRENT_SOURCE_DIR}/package/install_test.cmake)
+
+if(TRACEFN_BUILD_TOOLS)
+  add_test(NAME Demo.ShowsACacheHitAndPruning COMMAND tracefn_demo)
+  set_tests_properties(Demo.ShowsACacheHitAndPruning PROPERTIES PASS_REGULAR_EXPRESSION
+    "op: \"Softmax\".* 1 trace\n.* 2 traces.* is not in .*traced: tf.Tensor..0.*times as fast")
+endif()

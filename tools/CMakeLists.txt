@@ -9,3 +9,16 @@ set_target_properties(tracefn_command PROPERTIES
 # CLI11 is large and runs once, so it is built for size.
 set_source_files_properties(command/main.cc PROPERTIES
   COMPILE_OPTIONS -Os COMPILE_DEFINITIONS TRACEFN_VERSION="${PROJECT_VERSION}")
+
+add_executable(tracefn_demo ${PROJECT_SOURCE_DIR}/examples/demo.cc)
+tracefn_configure(tracefn_demo)
+target_link_libraries(tracefn_demo PRIVATE tracefn)
+
+find_package(benchmark CONFIG REQUIRED)
+file(GLOB benchmark_sources CONFIGURE_DEPENDS benchmark/*.cc)
+add_executable(tracefn_benchmark ${benchmark_sources})
+tracefn_configure(tracefn_benchmark)
+target_link_libraries(tracefn_benchmark PRIVATE tracefn benchmark::benchmark_main)
+
+set_target_properties(tracefn_demo tracefn_benchmark PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
