@@ -66,9 +66,10 @@ target_include_directories(tracefn PUBLIC
 target_include_directories(tracefn SYSTEM
   PUBLIC $<BUILD_INTERFACE:${generated_root}> PRIVATE ${HIGHWAY_INCLUDE_DIR})
 set(abseil absl::cord absl::flat_hash_map absl::flat_hash_set absl::hash absl::inlined_vector absl::status
-  absl::statusor absl::strings)
+  absl::statusor absl::str_format absl::strings)
 target_link_libraries(tracefn PUBLIC fmt::fmt protobuf::libprotobuf
   PRIVATE ${abseil} Threads::Threads)
+target_link_libraries(tracefn PRIVATE tracefn::farmhash tracefn::re2 tracefn::utf8proc)
 
 # What the tools and the tests link, since they use internal headers.
 add_library(tracefn_internal INTERFACE)

@@ -4,10 +4,13 @@
 #include "tracefn/ops/conv/conv_ops.h"
 #include "tracefn/ops/debug/debug_ops.h"
 #include "tracefn/ops/elementwise/elementwise_ops.h"
+#include "tracefn/ops/lookup/lookup_ops.h"
+#include "tracefn/ops/parsing/parsing_ops.h"
 #include "tracefn/ops/pool/pool_ops.h"
 #include "tracefn/ops/product/product_ops.h"
 #include "tracefn/ops/random/random_ops.h"
 #include "tracefn/ops/reduce/reduce_ops.h"
+#include "tracefn/ops/strings/string_ops.h"
 #include "tracefn/runtime/op/structural.h"
 
 namespace tracefn::internal {
@@ -23,6 +26,9 @@ const Registry& AllOps() {
       ElementwiseOps(),
       RandomOps(),
       ReduceOps(),
+      LookupOps(),
+      ParsingOps(),
+      StringOps(),
       StructuralOps(),
   });
   return *registry;

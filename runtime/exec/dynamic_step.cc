@@ -14,7 +14,8 @@ class DynamicStep final : public LiveStep {
     for (int i = 0; i < step().num_inputs; ++i) {
       inputs_[i].partial_value = {};
       if (!inputs_[i].shape.is_static()) open_shapes_.push_back(i);
-      if (!inputs_[i].value && node().op().signature().InputAt(i, step().num_inputs).known) {
+      if (!inputs_[i].value &&
+          node().op().signature().InputAt(i, step().num_inputs, node().attrs()).known) {
         open_values_.push_back(i);
       }
     }

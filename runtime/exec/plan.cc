@@ -26,7 +26,7 @@ bool CanPrepare(const Call& call) {
   for (int i = 0; i < count; ++i) {
     const TensorInfo& input = call.inputs[i];
     if (!input.shape.is_static()) return false;
-    if (!input.value && call.op.signature().InputAt(i, count).known) return false;
+    if (!input.value && call.op.signature().InputAt(i, count, call.attrs).known) return false;
   }
   return !call.op.Has(kSizesOutputs);
 }

@@ -27,7 +27,7 @@ DType TypeThatReadersExpect(const SourceGraph& source, const TensorName& tensor,
     for (int i = 0; i < count; ++i) {
       const TensorName input = ParseTensorName(node.inputs[i]);
       if (input.node != tensor.node || input.index != tensor.index || input.is_control) continue;
-      const ArgSpec& arg = op->signature().InputAt(i, count);
+      const ArgSpec& arg = op->signature().InputAt(i, count, node.attrs);
       const DType dtype = DeclaredType(node, *op, arg, i - (&arg - op->signature().inputs.data()));
       if (dtype != DType::kInvalid) return dtype;
     }

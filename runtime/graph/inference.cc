@@ -45,7 +45,7 @@ void MoveSymbols(const Call& call, std::span<TensorInfo> outputs) {
   bool any_told = false;
   for (int i = 0; i < context.num_inputs(); ++i) {
     const TensorInfo& input = call.inputs[i];
-    const ArgSpec& arg = signature.InputAt(i, context.num_inputs());
+    const ArgSpec& arg = signature.InputAt(i, context.num_inputs(), call.attrs);
     const bool moved = !arg.known && arg.type_attr == signature.outputs[0].type_attr;
     inputs.push_back(moved ? WithSymbols(context, input, i) : input.value);
     if (!inputs.back()) return;

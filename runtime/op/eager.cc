@@ -50,7 +50,7 @@ class Results final : public OutputAllocator {
 };
 
 // A plan shows a kernel the values of its `known` inputs only, and so does this.
-TensorInfos Describe(const OpDef& op, std::span<const Array> inputs) {
+TensorInfos Describe(const OpDef& op, const Attrs& attrs, std::span<const Array> inputs) {
   const Signature& signature = op.signature();
   const int count = static_cast<int>(inputs.size());
   const bool any_known = std::ranges::any_of(signature.inputs, &ArgSpec::known);
@@ -58,7 +58,7 @@ TensorInfos Describe(const OpDef& op, std::span<const Array> inputs) {
   for (int i = 0; i < count; ++i) {
     infos[i].dtype = inputs[i].dtype();
     infos[i].shape = inputs[i].shape();
-    if (any_known && signature.InputAt(i, count).known) infos[i].value = inputs[i];
+    if (any_known && signature.InputAt(i, count, attrs).known) infos[i].value = inputs[i];
   }
   return infos;
 }
@@ -74,7 +74,7 @@ Arrays ViewsOf(std::span<const Array> inputs, std::span<const OutputView> views,
 
 absl::StatusOr<Arrays> Compute(const OpDef& op, const Attrs& attrs, std::span<const Array> inputs,
                                std::span<const DType> dtypes, const EagerOptions& options) {
-  const TensorInfos infos = Describe(op, inputs);
+  const TensorInfos infos = Describe(op, attrs, inputs);
   const Call call = {op, attrs, infos};
   TensorInfos outputs(dtypes.size());
   for (size_t i = 0; i < dtypes.size(); ++i) outputs[i].dtype = dtypes[i];

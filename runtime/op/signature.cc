@@ -12,12 +12,6 @@ int CountLists(const Signature& signature) {
   return static_cast<int>(std::ranges::count(signature.inputs, true, &ArgSpec::is_list));
 }
 
-// All list inputs of an op are equally long.
-int ListLength(const Signature& signature, int inputs) {
-  const int lists = CountLists(signature);
-  return lists == 0 ? 0 : (inputs - static_cast<int>(signature.inputs.size()) + lists) / lists;
-}
-
 bool IsTypeList(const ArgSpec& arg) { return arg.is_list && arg.count_attr < 0; }
 
 bool HasKind(const AttrValue& value, const AttrSpec& spec) {
@@ -31,6 +25,49 @@ std::span<const DType> TypesIn(const AttrValue* value) {
   const auto* types = std::get_if<std::vector<DType>>(value);
   return types != nullptr ? std::span(*types) : std::span<const DType>();
 }
+
+int LengthAttr(const ArgSpec& list) { return IsTypeList(list) ? list.type_attr : list.count_attr; }
+
+// How many of a call's inputs each argument takes. The last list, and any other whose attribute is
+// not stated, have equal shares of the inputs that remain.
+class InputLengths {
+ public:
+  InputLengths(const Signature& signature, const Attrs& attrs, int inputs)
+      : signature_(signature), attrs_(attrs) {
+    for (const ArgSpec& arg : signature.inputs) {
+      if (arg.is_list) last_attr_ = LengthAttr(arg);
+    }
+    int64_t remaining = inputs;
+    int sharing = 0;
+    for (const ArgSpec& arg : signature.inputs) {
+      const std::optional<int> length = Fixed(arg);
+      remaining -= length.value_or(0);
+      sharing += length ? 0 : 1;
+    }
+    if (sharing > 0 && remaining > 0) share_ = static_cast<int>(remaining / sharing);
+    add_up_ = remaining == int64_t{share_} * sharing;
+  }
+
+  int Of(const ArgSpec& arg) const { return Fixed(arg).value_or(share_); }
+  bool add_up() const { return add_up_; }
+
+ private:
+  std::optional<int> Fixed(const ArgSpec& arg) const {
+    if (!arg.is_list) return 1;
+    if (LengthAttr(arg) == last_attr_) return std::nullopt;
+    const AttrValue* value = attrs_.Find(signature_.attrs[LengthAttr(arg)].name);
+    if (value == nullptr) return std::nullopt;
+    const int64_t* count = std::get_if<int64_t>(value);
+    return static_cast<int>(count != nullptr ? std::clamp<int64_t>(*count, 0, kMaxOutputs)
+                                             : std::ssize(TypesIn(value)));
+  }
+
+  const Signature& signature_;
+  const Attrs& attrs_;
+  int last_attr_ = -1;
+  int share_ = 0;
+  bool add_up_;
+};
 
 // TensorFlow's C++ names, which its eager errors use.
 std::string_view EagerName(DType dtype) {
@@ -52,12 +89,12 @@ std::string ListNames(DTypeSet set) {
 // Gives each attribute of one call its value: the one stated, or implied, or the default.
 class CallChecker {
  public:
-  CallChecker(const OpDef& op, std::span<const DType> inputs, Wording wording)
+  CallChecker(const OpDef& op, const Attrs& attrs, std::span<const DType> inputs, Wording wording)
       : op_(op),
         signature_(op.signature()),
         inputs_(inputs),
         wording_(wording),
-        list_length_(ListLength(signature_, static_cast<int>(inputs.size()))),
+        lengths_(signature_, attrs, static_cast<int>(inputs.size())),
         bindings_(signature_.attrs.size()) {}
 
   absl::StatusOr<DTypes> Check(const Attrs& attrs) {
@@ -65,7 +102,7 @@ class CallChecker {
     if (attrs.size() > 0) RETURN_IF_ERROR(BindStated(attrs));
     size_t first = 0;
     for (const ArgSpec& arg : signature_.inputs) {
-      const size_t count = arg.is_list ? list_length_ : 1;
+      const size_t count = lengths_.Of(arg);
       RETURN_IF_ERROR(BindInput(arg, first, count));
       first += count;
     }
@@ -86,8 +123,10 @@ class CallChecker {
     const int singles = static_cast<int>(signature_.inputs.size()) - lists;
     const bool may_be_empty = std::ranges::any_of(signature_.inputs, IsTypeList);
     const int fewest = singles + (may_be_empty ? 0 : lists);
-    if (std::ssize(inputs_) >= fewest && std::ssize(inputs_) == singles + lists * list_length_) {
-      return absl::OkStatus();
+    if (std::ssize(inputs_) >= fewest && lengths_.add_up()) return absl::OkStatus();
+    if (std::ssize(inputs_) >= fewest && lists > 1) {
+      return InvalidArgument("{} has {} inputs, which do not suit the lengths of its lists ({})",
+                             op_.name, inputs_.size(), op_.inputs);
     }
     return InvalidArgument("{} takes {}{} inputs ({}), but has {}", op_.name,
                            lists > 0 ? "at least " : "", fewest, op_.inputs, inputs_.size());
@@ -120,7 +159,7 @@ class CallChecker {
   }
 
   absl::Status CheckStatedLength(const ArgSpec& arg, size_t count) const {
-    const int attr = IsTypeList(arg) ? arg.type_attr : arg.count_attr;
+    const int attr = LengthAttr(arg);
     const AttrValue* value = bindings_[attr].value;
     if (value == nullptr) return absl::OkStatus();
     const int64_t stated = IsTypeList(arg) ? std::ssize(TypesIn(value)) : std::get<int64_t>(*value);
@@ -186,7 +225,7 @@ class CallChecker {
         const Binding& list = bindings_[arg.type_attr];
         for (DType dtype : list.value != nullptr
                                ? TypesIn(list.value)
-                               : inputs_.subspan(list.first_input, list_length_)) {
+                               : inputs_.subspan(list.first_input, lengths_.Of(*list.implied_by))) {
           RETURN_IF_ERROR(CheckAllowed(signature_.attrs[arg.type_attr], dtype));
           outputs.push_back(dtype);
         }
@@ -197,8 +236,9 @@ class CallChecker {
         outputs.push_back(dtype);
         continue;
       }
-      const AttrValue* stated = bindings_[arg.count_attr].value;
-      const int64_t count = stated != nullptr ? std::get<int64_t>(*stated) : list_length_;
+      const Binding& length = bindings_[arg.count_attr];
+      const int64_t count = length.value != nullptr ? std::get<int64_t>(*length.value)
+                                                    : lengths_.Of(*length.implied_by);
       if (count < 0 || count > kMaxOutputs) {
         return InvalidArgument("attribute '{}' = {} is not in [0, {}]",
                                signature_.attrs[arg.count_attr].name, count, kMaxOutputs);
@@ -212,15 +252,14 @@ class CallChecker {
   const Signature& signature_;
   const std::span<const DType> inputs_;
   const Wording wording_;
-  const int list_length_;
+  const InputLengths lengths_;
   absl::InlinedVector<Binding, 10> bindings_;
 };
 
 // How many outputs `arg` stands for. A list whose length is not stated takes all that remain.
 int64_t CountOutputs(const OpDef& op, const Attrs& attrs, const ArgSpec& arg) {
   if (!arg.is_list) return 1;
-  const int attr = IsTypeList(arg) ? arg.type_attr : arg.count_attr;
-  const AttrValue* value = FindAttr(op, attrs, op.signature().attrs[attr].name);
+  const AttrValue* value = FindAttr(op, attrs, op.signature().attrs[LengthAttr(arg)].name);
   if (value == nullptr) return kMaxOutputs;
   const int64_t* count = std::get_if<int64_t>(value);
   return count != nullptr ? std::clamp<int64_t>(*count, 0, kMaxOutputs)
@@ -229,27 +268,33 @@ int64_t CountOutputs(const OpDef& op, const Attrs& attrs, const ArgSpec& arg) {
 
 }  // namespace
 
-const ArgSpec& Signature::InputAt(int index, int count) const {
-  const int list_length = ListLength(*this, count);
+const ArgSpec& Signature::InputAt(int index, int count, const Attrs& attrs) const {
+  const InputLengths lengths(*this, attrs, count);
   for (const ArgSpec& arg : inputs) {
-    index -= arg.is_list ? list_length : 1;
+    index -= lengths.Of(arg);
     if (index < 0) return arg;
   }
   return inputs.back();
 }
 
+bool Signature::Takes(int count, const Attrs& attrs) const {
+  return InputLengths(*this, attrs, count).add_up();
+}
+
 absl::StatusOr<DTypes> CheckCall(const OpDef& op, const Attrs& attrs, std::span<const DType> inputs,
                                  Wording wording) {
-  return CallChecker(op, inputs, wording).Check(attrs);
+  return CallChecker(op, attrs, inputs, wording).Check(attrs);
 }
 
 Attrs CompleteAttrs(const OpDef& op, Attrs attrs, std::span<const DType> inputs) {
   const Signature& signature = op.signature();
-  const int list_length = ListLength(signature, static_cast<int>(inputs.size()));
+  // Writing a length out leaves it as it was.
+  const InputLengths lengths(signature, attrs, static_cast<int>(inputs.size()));
   for (const ArgSpec& arg : signature.inputs) {
-    const auto dtypes = inputs.first(arg.is_list ? list_length : 1);
+    const auto dtypes = inputs.first(lengths.Of(arg));
     inputs = inputs.subspan(dtypes.size());
-    if (arg.count_attr >= 0) attrs.Set(signature.attrs[arg.count_attr].name, list_length);
+    if (arg.count_attr >= 0)
+      attrs.Set(signature.attrs[arg.count_attr].name, int64_t{std::ssize(dtypes)});
     if (IsTypeList(arg)) {
       attrs.Set(signature.attrs[arg.type_attr].name, std::vector(dtypes.begin(), dtypes.end()));
     } else if (arg.type_attr >= 0 && !dtypes.empty()) {

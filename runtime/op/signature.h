@@ -33,8 +33,11 @@ struct Signature {
   std::vector<ArgSpec> outputs;
   std::vector<AttrSpec> attrs;
 
-  // The argument that input `index` of `count` belongs to. The count must suit the op.
-  const ArgSpec& InputAt(int index, int count) const;
+  // Whether `count` inputs can be shared out among the arguments. Lists are equally long, unless
+  // their attributes say otherwise.
+  bool Takes(int count, const Attrs& attrs) const;
+  // The argument that input `index` of such a count belongs to.
+  const ArgSpec& InputAt(int index, int count, const Attrs& attrs) const;
 };
 
 absl::StatusOr<Signature> ParseSignature(const OpDef& op);

@@ -64,11 +64,8 @@ class Application {
 
   // Null if the number of inputs is wrong, which CheckCall goes on to report.
   const ArgSpec* ArgumentAt(int input) const {
-    const std::vector<ArgSpec>& arguments = op_.signature().inputs;
-    const auto lists = std::ranges::count_if(arguments, &ArgSpec::is_list);
-    const auto in_lists = count() - (std::ssize(arguments) - lists);
-    const bool suits = lists == 0 ? in_lists == 0 : in_lists >= 0 && in_lists % lists == 0;
-    return suits ? &op_.signature().InputAt(input, count()) : nullptr;
+    const Signature& signature = op_.signature();
+    return signature.Takes(count(), attrs_) ? &signature.InputAt(input, count(), attrs_) : nullptr;
   }
 
   std::string InputName(int input, int position) const {

@@ -66,6 +66,26 @@ TEST(CheckCall, WordsAMismatchAsTensorFlowDoes) {
                         "input #1(zero-based) was expected to be a double tensor but is a float"));
 }
 
+TEST(CheckCall, ListsHaveTheLengthsThatTheirAttributesState) {
+  static constinit const OpDef kUneven = {.name = "Uneven",
+                                          .inputs = "a: A*string, b: B*int32, rest: T",
+                                          .outputs = "of_b: B*bool, of_rest: T",
+                                          .attrs = "A: int, B: int, T: types"};
+  const std::vector<DType> inputs = {kInt32, kInt32, kFloat32};
+  const auto check = [&](const Attrs& attrs) {
+    return CheckCall(kUneven, attrs, inputs, Wording::kGraph);
+  };
+  const Attrs attrs = {{"A", 0}, {"B", 2}};
+  EXPECT_THAT(*check(attrs), ElementsAre(kBool, kBool, kFloat32));
+  EXPECT_EQ(kUneven.signature().InputAt(1, 3, attrs).name, "b");
+  EXPECT_EQ(kUneven.signature().InputAt(2, 3, attrs).name, "rest");
+  EXPECT_THAT(*CompleteAttrs(kUneven, attrs, inputs).Find<std::vector<DType>>("T"),
+              ElementsAre(kFloat32));
+  EXPECT_TRUE(FailsWith(check({{"A", 2}, {"B", 2}}).status(), "do not suit the lengths"));
+  EXPECT_TRUE(FailsWith(check({{"A", -1}, {"B", 2}}).status(), "'A' declares -1"));
+  EXPECT_TRUE(FailsWith(check({{"A", 0}, {"B", 2}, {"T", Ints{}}}).status(), "'T' declares 0"));
+}
+
 TEST(CompleteAttrs, WritesOutImpliedOnesAndDefaults) {
   const DType inputs[] = {kFloat32, kFloat32, kInt64, kBool};
   const Attrs expected = {{"N", 2},        {"T", kFloat32},      {"Tidx", kInt64},
