@@ -43,7 +43,8 @@ class FunctionState {
   }
 
   [[gnu::noinline]] void Call(Invocation& invocation) {
-    const std::vector<Tensor> converted = ConvertLiterals(invocation);
+    Tensors converted;
+    ConvertLiterals(invocation, converted);
     if (!converted.empty() && CallIfCached(invocation)) return;
     Tensors inputs = TensorsOf(invocation.arguments.span());
     TraceKey key = KeyFor(invocation);
@@ -69,7 +70,8 @@ class FunctionState {
   }
 
   std::shared_ptr<const Concrete> GetConcrete(Invocation& invocation) {
-    const std::vector<Tensor> converted = ConvertLiterals(invocation);
+    Tensors converted;
+    ConvertLiterals(invocation, converted);
     return FindOrTrace(KeyFor(invocation), invocation).trace;
   }
 
@@ -79,11 +81,10 @@ class FunctionState {
     bool is_new = false;
   };
 
-  // Turns the tokens of plain data into those of the returned tensors.
-  std::vector<Tensor> ConvertLiterals(Invocation& invocation) const {
+  // Turns the tokens of plain data into those of tensors, which point into `converted`.
+  void ConvertLiterals(Invocation& invocation, Tensors& converted) const {
     const std::span<KeyToken> tokens = invocation.arguments.span();
     const std::vector<TensorSpec>& specs = options_.input_signature;
-    std::vector<Tensor> converted;
     converted.reserve(std::ranges::count(tokens, &kLiteralToken, &KeyToken::type));
     size_t position = 0;
     for (KeyToken& token : tokens) {
@@ -95,7 +96,6 @@ class FunctionState {
       }
       if (token.is_tensor()) ++position;
     }
-    return converted;
   }
 
   // The key of the arguments, with the input signature in place of their own dtypes and shapes.

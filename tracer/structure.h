@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -43,12 +44,13 @@ class TensorArgument {
     requires(!std::same_as<T, Tensor> &&
              (std::convertible_to<const T&, Operand> || std::convertible_to<const T&, Tensor>))
   TensorArgument(const T& value, SourceLocation location = SourceLocation::Here())
-      : converted_(new Operand(value, location)),
+      : converted_(std::in_place, value, location),
         tensor_(converted_->tensor()),
         location_(location) {}
   TensorArgument(std::initializer_list<Literal> items,
                  SourceLocation location = SourceLocation::Here())
-      : converted_(new Operand(items, location)), location_(location) {}
+      : converted_(std::in_place, items, location), location_(location) {}
+  TensorArgument(const TensorArgument&) = delete;
 
   // Null for plain data.
   const Tensor* tensor() const { return tensor_; }
@@ -56,7 +58,7 @@ class TensorArgument {
   SourceLocation location() const { return location_; }
 
  private:
-  std::unique_ptr<const Operand> converted_;
+  std::optional<Operand> converted_;
   const Tensor* tensor_ = nullptr;
   SourceLocation location_;
 };

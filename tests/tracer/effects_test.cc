@@ -84,6 +84,9 @@ TEST(Effects, RunAllThatTheyConsume) {
       function([](const Tensor& x) { raw_op("CheckNumerics", {x / x}, {{"message", "ratio"}}); });
   checked(1.0F);
   EXPECT_THAT([&] { checked(0.0F); }, Raises<InvalidArgumentError>("NaN"));
+  const auto compared = function([](const Tensor& x) { debugging::assert_equal(x + 1, 2); });
+  compared(1);
+  EXPECT_THAT([&] { compared(2); }, Raises<InvalidArgumentError>("assertion failed"));
   const auto shown = function([](const Tensor& x) { print(gather(x, {3})); });
   EXPECT_THAT([&] { shown({1}); }, Raises<InvalidArgumentError>("is not in [0, 1)"));
 }

@@ -97,6 +97,11 @@ TEST(Function, IsAValueWhoseCopiesShareTraces) {
   EXPECT_EQ(function(f)(1, false).item<int>(), 1);
 }
 
+TEST(Function, TakesTheSoleOutputOfAConcreteFunctionForATensor) {
+  const auto f = function([](const Tensor& x) { return x + 1; });
+  EXPECT_EQ(f(f.get_concrete_function(0)(1)).item<int>(), 3);
+}
+
 TEST(Function, RefusesWrongOptions) {
   EXPECT_THAT([] { function([] {}, {.threads = -1}); }, Raises<ValueError>(".threads"));
   EXPECT_THAT(function([] {}, {.args = {"x"}}),

@@ -2,7 +2,9 @@
 #include <map>
 
 #include "tracefn/proto.h"
+#include "tracefn/runtime/op/structural.h"
 #include "tracefn/tests/tracer/helpers.h"
+#include "tracefn/tracer/internal/apply.h"
 
 namespace tracefn::test {
 namespace {
@@ -73,6 +75,16 @@ TEST(Names, AreUniqueIgnoringCaseAndSkipTakenOnes) {
                   raw_op("AddV2", {x, x}, {}, name);
               })),
               ElementsAre("x", "Add", "add_1", "Add_2", "add_3", "add_4", "add_1_1"));
+}
+
+TEST(Names, AReopenedScopeGetsASuffixAndTheUsersLine) {
+  const auto composite = [](const Operand& x) {
+    const internal::NameScope scope("s", x.location());
+    return internal::Apply(internal::kIdentity, {x + x}, {}, scope.name());
+  };
+  EXPECT_THAT(Names(Trace([&](const Tensor& x) { return -composite(composite(x)); })),
+              ElementsAre("x", "s/add", "s", "s_1/add", "s_1", "Neg", "Identity"));
+  EXPECT_THAT([&] { composite(true); }, Raises<InvalidArgumentError>(LineText(__LINE__)));
 }
 
 TEST(Names, MustBeValid) {

@@ -37,6 +37,7 @@ TEST(HotPath, ACachedCallWithASmallResultAllocatesNothing) {
   const Tensor x = Ones({1, 2}), w = Ones({2, 1}), b = Ones({});
   const auto f = function(Affine);
   EXPECT_EQ(AllocationsOnceWarm([&] { f(x, w, b); }), 0);
+  EXPECT_EQ(AllocationsOnceWarm([&] { f(x, w, 4.0F); }), 0);
   const auto keyed =
       function([](const Tensor& a, const std::string&, int) { return std::pair(a, -a); });
   EXPECT_EQ(AllocationsOnceWarm([&] {
