@@ -10,6 +10,7 @@
 #include "tracefn/ops/product/product_ops.h"
 #include "tracefn/ops/random/random_ops.h"
 #include "tracefn/ops/reduce/reduce_ops.h"
+#include "tracefn/ops/state/variable_ops.h"
 #include "tracefn/ops/strings/string_ops.h"
 #include "tracefn/runtime/op/structural.h"
 
@@ -30,6 +31,7 @@ const Registry& AllOps() {
       ParsingOps(),
       StringOps(),
       StructuralOps(),
+      VariableOps(),
   });
   return *registry;
 }

@@ -6,6 +6,7 @@ OpList ArrayOps() {
   static constexpr const OpDef* kOps[] = {
       &kBatchToSpaceND,
       &kBroadcastArgs,
+      &kBroadcastGradientArgs,
       &kBroadcastTo,
       &kConcat,
       &kConcatV2,

@@ -7,6 +7,7 @@ namespace tracefn::internal {
 
 extern const OpDef kBatchToSpaceND;
 extern const OpDef kBroadcastArgs;
+extern const OpDef kBroadcastGradientArgs;
 extern const OpDef kBroadcastTo;
 extern const OpDef kConcat;
 extern const OpDef kConcatV2;

@@ -83,6 +83,35 @@ absl::StatusOr<KernelPtr> PrepareBroadcastArgs(PrepareContext& context) {
   return MakeConstantKernel({MakeIndexArray(context.output_dtype(), {both.rank()}, both.dims())});
 }
 
+// The axes of the broadcast shape along which `own` has one element. Equal shapes have none.
+Dims RepeatedAxes(const Shape& own, const Shape& other) {
+  Dims axes;
+  const int rank = std::max(own.rank(), other.rank());
+  for (int axis = 0; axis < rank && own != other; ++axis) {
+    const int own_axis = axis - (rank - own.rank());
+    if (own_axis < 0 || own[own_axis] == 1) axes.push_back(axis);
+  }
+  return axes;
+}
+
+absl::Status InferBroadcastGradientArgs(InferContext& context) {
+  ASSIGN_OR_RETURN(const Shape a, ShapeFromInput(context, 0));
+  ASSIGN_OR_RETURN(const Shape b, ShapeFromInput(context, 1));
+  RETURN_IF_ERROR(BroadcastShapes(a, b).status());
+  const bool known = a.is_static() && b.is_static();
+  context.set_shape(0, {known ? std::ssize(RepeatedAxes(a, b)) : kUnknown});
+  context.set_shape(1, {known ? std::ssize(RepeatedAxes(b, a)) : kUnknown});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<KernelPtr> PrepareBroadcastGradientArgs(PrepareContext& context) {
+  const auto axes = [&](int i) {
+    return MakeIndexArray(context.output_dtype(i), context.output_shape(i),
+                          RepeatedAxes(context.ints(i), context.ints(1 - i)));
+  };
+  return MakeConstantKernel({axes(0), axes(1)});
+}
+
 absl::Status InferEnsureShape(InferContext& context) {
   const Shape& expected = context.attr<Shape>("shape");
   if (!Compatible(context.shape(0), expected)) {
@@ -132,6 +161,13 @@ constinit const OpDef kBroadcastArgs = {.name = "BroadcastArgs",
                                         .attrs = "T: index = int32",
                                         .infer = InferBroadcastArgs,
                                         .prepare = PrepareBroadcastArgs};
+
+constinit const OpDef kBroadcastGradientArgs = {.name = "BroadcastGradientArgs",
+                                                .inputs = "s0: known T, s1: known T",
+                                                .outputs = "r0: T, r1: T",
+                                                .attrs = "T: index = int32",
+                                                .infer = InferBroadcastGradientArgs,
+                                                .prepare = PrepareBroadcastGradientArgs};
 
 constinit const OpDef kEnsureShape = {.name = "EnsureShape",
                                       .inputs = "input: T",

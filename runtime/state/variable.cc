@@ -15,12 +15,12 @@ VariableCell::VariableCell(std::string name, DType dtype, Shape shape)
 
 bool VariableCell::is_initialized() const {
   const std::lock_guard lock(mutex_);
-  return static_cast<bool>(value_);
+  return value_ || load_;
 }
 
 absl::StatusOr<Array> VariableCell::Read() const {
   const std::lock_guard lock(mutex_);
-  RETURN_IF_ERROR(CheckInitialized());
+  RETURN_IF_ERROR(EnsureValue());
   return value_;
 }
 
@@ -28,6 +28,7 @@ absl::Status VariableCell::Assign(const Array& value) {
   RETURN_IF_ERROR(CheckValue(value.dtype(), value.shape()));
   const std::lock_guard lock(mutex_);
   value_ = value.Owned();
+  load_ = nullptr;
   NoteChange();
   return absl::OkStatus();
 }
@@ -39,13 +40,24 @@ absl::Status VariableCell::Assign(DType dtype, const Shape& shape, const void* e
     ASSIGN_OR_RETURN(value_, Allocate(dtype, shape));
   }
   CopyElements(dtype, elements, value_.size(), value_.mutable_data());
+  load_ = nullptr;
+  NoteChange();
+  return absl::OkStatus();
+}
+
+absl::Status VariableCell::AssignLazily(DType dtype, const Shape& shape,
+                                        std::function<absl::StatusOr<Array>()> load) {
+  RETURN_IF_ERROR(CheckValue(dtype, shape));
+  const std::lock_guard lock(mutex_);
+  value_ = {};
+  load_ = std::move(load);
   NoteChange();
   return absl::OkStatus();
 }
 
 absl::Status VariableCell::Update(absl::FunctionRef<absl::Status(Array&)> change) {
   const std::lock_guard lock(mutex_);
-  RETURN_IF_ERROR(CheckInitialized());
+  RETURN_IF_ERROR(EnsureValue());
   if (!value_.is_unique()) value_ = value_.Clone();
   RETURN_IF_ERROR(change(value_));
   NoteChange();
@@ -54,7 +66,7 @@ absl::Status VariableCell::Update(absl::FunctionRef<absl::Status(Array&)> change
 
 std::shared_ptr<VariableCell> VariableCell::Freeze(const std::shared_ptr<StaleFlag>& stale) {
   const std::lock_guard lock(mutex_);
-  if (!value_ || thaws_ >= kMaxThaws) return nullptr;
+  if (thaws_ >= kMaxThaws || !EnsureValue().ok()) return nullptr;
   std::erase_if(watchers_, [](const auto& watcher) { return watcher.expired(); });
   watchers_.push_back(stale);
   auto frozen = std::make_shared<VariableCell>(name_, dtype_, value_.shape());
@@ -75,9 +87,12 @@ absl::Status VariableCell::CheckValue(DType dtype, const Shape& shape) const {
       name_, shape_, shape);
 }
 
-absl::Status VariableCell::CheckInitialized() const {
+absl::Status VariableCell::EnsureValue() const {
   if (value_) return absl::OkStatus();
-  return FailedPrecondition("variable '{}' is uninitialized", name_);
+  if (!load_) return FailedPrecondition("variable '{}' is uninitialized", name_);
+  ASSIGN_OR_RETURN(value_, load_());
+  load_ = nullptr;
+  return absl::OkStatus();
 }
 
 void VariableCell::NoteChange() {

@@ -4,6 +4,7 @@
 #include <absl/functional/function_ref.h>
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -34,6 +35,10 @@ class VariableCell final : public Object {
   absl::Status Assign(const Array& value);
   // The same from a kernel's input. It allocates nothing if it can write over the old value.
   absl::Status Assign(DType dtype, const Shape& shape, const void* elements);
+  // The same with a value that `load` fetches when it is first needed, if ever. Its errors then go
+  // to the reader, and the next one tries again.
+  absl::Status AssignLazily(DType dtype, const Shape& shape,
+                            std::function<absl::StatusOr<Array>()> load);
   // Lets `change` write the elements, under the variable's lock. If it fails it must write none.
   absl::Status Update(absl::FunctionRef<absl::Status(Array& value)> change);
 
@@ -45,7 +50,7 @@ class VariableCell final : public Object {
 
  private:
   absl::Status CheckValue(DType dtype, const Shape& shape) const;
-  absl::Status CheckInitialized() const;
+  absl::Status EnsureValue() const;
   void NoteChange();
 
   const std::string name_;
@@ -54,7 +59,8 @@ class VariableCell final : public Object {
   bool frozen_ = false;
 
   mutable std::mutex mutex_;
-  Array value_;
+  mutable Array value_;
+  mutable std::function<absl::StatusOr<Array>()> load_;  // only while there is no value
   std::vector<std::weak_ptr<StaleFlag>> watchers_;
   int thaws_ = 0;
 };

@@ -31,5 +31,13 @@ TEST(ShapeOps, HandOn) {
   });
 }
 
+TEST(ShapeOps, BroadcastGradientArgsNamesTheRepeatedAxes) {
+  const std::string op = "BroadcastGradientArgs";
+  ExpectCases({{op, {"int32 [2, 1, 1]", "int32 [3, 1]"}, Gives({"int32 [1, 2]", "int32 [0, 2]"})},
+               {op, {"int64 [1, 3]", "int64 [1, 3]"}, Gives({"int64 []", "int64 []"})},
+               {op, {"int32 []", "int32 [4]"}, Gives({"int32 [0]", "int32 []"})},
+               {op, {"int32 [2]", "int32 [3]"}, Fails("[2]")}});
+}
+
 }  // namespace
 }  // namespace tracefn::internal
