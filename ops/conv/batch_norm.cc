@@ -5,6 +5,7 @@
 #include "tracefn/ops/conv/conv_ops.h"
 #include "tracefn/ops/conv/convolver.h"
 #include "tracefn/ops/elementwise/row.h"
+#include "tracefn/ops/fusion/conv_rules.h"
 #include "tracefn/ops/reduce/axis_split.h"
 #include "tracefn/ops/simd/reduce.h"
 #include "tracefn/runtime/op/kernel.h"
@@ -185,6 +186,8 @@ absl::StatusOr<KernelPtr> PrepareBatchNorm(PrepareContext& context) {
                     });
 }
 
+constexpr const Rule* kRules[] = {&kExpandBatchNorm};
+
 constexpr char kMixedInputs[] = "x: T, scale: U, offset: U, mean: U, variance: U";
 constexpr char kMixedAttrs[] =
     "T: float16|bfloat16|float32, U: float32, epsilon: float = 0.0001, "
@@ -200,7 +203,8 @@ constinit const OpDef kFusedBatchNorm = {
         "T: float32, epsilon: float = 0.0001, exponential_avg_factor: float = 1, "
         "data_format: bytes = 'NHWC', is_training: bool = true",
     .infer = InferBatchNorm,
-    .prepare = PrepareBatchNorm};
+    .prepare = PrepareBatchNorm,
+    .rules = kRules};
 
 constinit const OpDef kFusedBatchNormV2 = {
     .name = "FusedBatchNormV2",
@@ -208,7 +212,8 @@ constinit const OpDef kFusedBatchNormV2 = {
     .outputs = "y: T, batch_mean: U, batch_variance: U, reserve_space_1: U, reserve_space_2: U",
     .attrs = kMixedAttrs,
     .infer = InferBatchNorm,
-    .prepare = PrepareBatchNorm};
+    .prepare = PrepareBatchNorm,
+    .rules = kRules};
 
 constinit const OpDef kFusedBatchNormV3 = {
     .name = "FusedBatchNormV3",
@@ -218,6 +223,7 @@ constinit const OpDef kFusedBatchNormV3 = {
         "reserve_space_3: U",
     .attrs = kMixedAttrs,
     .infer = InferBatchNorm,
-    .prepare = PrepareBatchNorm};
+    .prepare = PrepareBatchNorm,
+    .rules = kRules};
 
 }  // namespace tracefn::internal

@@ -6,6 +6,7 @@
 #include "tracefn/ops/array/operands.h"
 #include "tracefn/ops/conv/adapters.h"
 #include "tracefn/ops/conv/conv_ops.h"
+#include "tracefn/ops/fusion/conv_rules.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -169,8 +170,13 @@ absl::StatusOr<KernelPtr> PrepareConvolution(PrepareContext& context, ConvForm f
     convolver = WithNarrowFloats(std::move(convolver), dtype, input.num_elements(),
                                  filter_shape.num_elements(), output.num_elements());
   }
-  const KernelNeeds needs = {.nanos = convolver->nanos(),
-                             .scratch_bytes = convolver->scratch_bytes()};
+  KernelNeeds needs = {.nanos = convolver->nanos(), .scratch_bytes = convolver->scratch_bytes()};
+  // A residual that nothing else needs takes the sum in its place.
+  for (int i = 0; i < epilogue.size && convolver->adds_before_storing(); ++i) {
+    const EpilogueStep& step = epilogue.steps[i];
+    if (step.op != EpilogueOp::kAdd || step.strides.column != 1) break;
+    if (step.strides.row != 0) needs.overwritable_inputs |= uint64_t{1} << (form.num_inputs() + i);
+  }
   return MakeKernel(needs, [convolver = std::move(convolver), form, epilogue](const RunArgs& args) {
     ConvOperands operands = {args.inputs[form.image_input()], args.inputs[kFilterInput],
                              args.outputs[0]};
@@ -190,24 +196,18 @@ constexpr char kDepthwiseAttrs[] =
     "T: floating, strides: ints, padding: bytes, explicit_paddings: ints = [], "
     "data_format: bytes = 'NHWC', dilations: ints = [1 1 1 1]";
 
-constexpr OpDef Forward(std::string_view name, std::string_view attrs) {
-  return {.name = name,
-          .inputs = "input: T, filter: T",
-          .outputs = "output: T",
-          .attrs = attrs,
-          .infer = InferPlain,
-          .prepare = PreparePlain};
+constexpr const Rule* kImageRules[] = {&kPadIntoConv, &kBlocksIntoDilations, &kFuseConvEpilogue};
+constexpr const Rule* kOtherRules[] = {&kFuseConvEpilogue};
+
+constexpr OpDef Forward(std::string_view name, std::string_view attrs, std::span<const Rule* const> rules = kImageRules) {
+  return {.name = name, .inputs = "input: T, filter: T", .outputs = "output: T", .attrs = attrs,
+          .infer = InferPlain, .prepare = PreparePlain, .rules = rules};
 }
 
-constexpr OpDef Transposed(
-    std::string_view name, std::string_view attrs,
+constexpr OpDef Transposed(std::string_view name, std::string_view attrs,
     std::string_view inputs = "input_sizes: known int32, filter: T, out_backprop: T") {
-  return {.name = name,
-          .inputs = inputs,
-          .outputs = "output: T",
-          .attrs = attrs,
-          .infer = InferPlain,
-          .prepare = PreparePlain};
+  return {.name = name, .inputs = inputs, .outputs = "output: T", .attrs = attrs,
+          .infer = InferPlain, .prepare = PreparePlain, .rules = kOtherRules};
 }
 
 }  // namespace
@@ -217,7 +217,7 @@ constinit const OpDef kDepthwiseConv2dNative = Forward("DepthwiseConv2dNative", 
 constinit const OpDef kConv3D =
     Forward("Conv3D",
             "T: floating, strides: ints, padding: bytes, data_format: bytes = 'NDHWC', "
-            "dilations: ints = [1 1 1 1 1]");
+            "dilations: ints = [1 1 1 1 1]", kOtherRules);
 
 constinit const OpDef kConv2DBackpropInput = Transposed("Conv2DBackpropInput", kConv2DAttrs);
 constinit const OpDef kDepthwiseConv2dNativeBackpropInput =

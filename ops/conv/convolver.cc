@@ -97,6 +97,7 @@ class PointwiseConvolver final : public Convolver {
         filter_(FilterFor(problem, filter)),
         gemm_at_(scratch_.Add(static_cast<int64_t>(gemm_.scratch_bytes()), 1)) {
     nanos_ = Gemm::Nanos(AsProduct(problem));
+    adds_before_storing_ = gemm_.takes_packed_b() && problem.group_inputs <= kGemmMaxPackedDepth;
   }
 
   void Run(const ConvOperands& operands, std::byte* scratch, Parallel parallel) const override {
@@ -194,7 +195,7 @@ ConvolverPtr MakeConvolver(const ConvProblem& problem, const FilterSource& filte
   if (problem.dtype == DType::kFloat64)
     return std::make_unique<GenericConvolver<double>>(problem, filter);
   if (IsPointwise(problem)) return std::make_unique<PointwiseConvolver>(problem, filter, threads);
-  for (const auto make : {MakeDepthwiseConvolver, MakeDirectConvolver}) {
+  for (const auto make : {MakeDepthwiseConvolver, MakeWinogradConvolver, MakeDirectConvolver}) {
     if (ConvolverPtr convolver = make(problem, filter, threads)) return convolver;
   }
   return std::make_unique<GenericConvolver<float>>(problem, filter);

@@ -36,6 +36,11 @@ struct ConvProblem {
   int64_t input_size() const { return input_pixels() * input_channels(); }
   int64_t output_size() const { return output_pixels() * output_channels(); }
   int64_t filter_size() const { return taps() * group_inputs * output_channels(); }
+  // Whether the depth is a single position, as in every two-dimensional convolution.
+  bool is_flat() const {
+    return depth().input == 1 && depth().output == 1 && depth().size == 1 &&
+           depth().pad_before == 0;
+  }
   double terms() const {
     return static_cast<double>(output_pixels()) * static_cast<double>(filter_size());
   }
@@ -78,9 +83,13 @@ class Convolver {
   // A rough time on one core.
   double nanos() const { return nanos_; }
   size_t scratch_bytes() const { return scratch_.bytes(); }
+  // Whether it writes no element of the output before it has applied the first sums of the
+  // epilogue. The output may then lie where one of their operands does.
+  bool adds_before_storing() const { return adds_before_storing_; }
 
  protected:
   double nanos_ = 0;
+  bool adds_before_storing_ = false;
   ScratchLayout scratch_;
 };
 
@@ -123,6 +132,8 @@ class PackedFilter {
 // Each gives null for a problem that it does not suit. All are for float32.
 ConvolverPtr MakeDepthwiseConvolver(const ConvProblem& problem, const FilterSource& filter,
                                     int threads);
+ConvolverPtr MakeWinogradConvolver(const ConvProblem& problem, const FilterSource& filter,
+                                   int threads);
 ConvolverPtr MakeDirectConvolver(const ConvProblem& problem, const FilterSource& filter,
                                  int threads);
 

@@ -90,11 +90,8 @@ class DepthwiseConvolver final : public Convolver {
 }  // namespace
 
 ConvolverPtr MakeDepthwiseConvolver(const ConvProblem& p, const FilterSource& filter, int threads) {
-  const WindowAxis& depth = p.depth();
-  const bool is_flat =
-      depth.input == 1 && depth.output == 1 && depth.size == 1 && depth.pad_before == 0;
   // A multiplier that fills a vector makes each group a product of its own.
-  if (p.group_inputs > 1 || p.group_outputs >= ActiveGemmKernels().panel_columns / 2 || !is_flat ||
+  if (p.group_inputs > 1 || p.group_outputs >= ActiveGemmKernels().panel_columns / 2 || !p.is_flat() ||
       p.input_size() == 0) {
     return nullptr;
   }

@@ -10,10 +10,6 @@
 namespace tracefn::internal {
 namespace {
 
-// Sizes are in floats. A block of the filter, the next one and a chunk of the input share the
-// second-level cache.
-constexpr int64_t kBlockSize = 64 << 10;
-constexpr int64_t kChunkSize = 64 << 10;
 constexpr int64_t kLeastChunkPixels = int64_t{36} * kGemmTileRows;
 constexpr int64_t kMostChunkPixels = int64_t{128} * kGemmTileRows;
 constexpr int kTasksPerThread = 4;
@@ -54,6 +50,7 @@ class DirectConvolver final : public Convolver {
     nanos_ = 2 * static_cast<double>(p_.output_pixels()) *
              static_cast<double>(p_.groups * group_size_) / kernels_.flops_per_nano;
     ChooseBlocks();
+    adds_before_storing_ = blocks_.size() == 1;
     ChooseTasks(Parallel(threads).ThreadsFor(nanos_));
   }
 
@@ -97,7 +94,7 @@ class DirectConvolver final : public Convolver {
 
   void ChooseBlocks() {
     const int64_t panel = kernels_.panel_columns;
-    const int64_t block_depth = PiecesOf(depth_, PiecesOf(depth_, kBlockSize / panel));
+    const int64_t block_depth = PiecesOf(depth_, PiecesOf(depth_, kernels_.block_size / panel));
     for (WindowRun run : Runs()) {
       while (run.length > 0) {
         if (blocks_.empty() || blocks_.back().size == block_depth) {
@@ -109,12 +106,12 @@ class DirectConvolver final : public Convolver {
         run = {run.offset + length, run.length - length};
       }
     }
-    block_columns_ = std::max<int64_t>(1, kBlockSize / (depth_ * panel)) * panel;
+    block_columns_ = std::max<int64_t>(1, kernels_.block_size / (depth_ * panel)) * panel;
   }
 
   void ChooseTasks(int threads) {
     const int64_t pixels = p_.output_pixels();
-    const int64_t most = std::clamp(kChunkSize / (p_.input_channels() + p_.output_channels()),
+    const int64_t most = std::clamp(kernels_.block_size / (p_.input_channels() + p_.output_channels()),
                                     kLeastChunkPixels, kMostChunkPixels);
     const int64_t tasks = threads == 1 ? 1 : int64_t{threads} * kTasksPerThread;
     int64_t chunks = PiecesOf(pixels, most);

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "tracefn/ops/fusion/epilogue.h"
 #include "tracefn/ops/product/matmul.h"
 
 namespace tracefn::internal {
@@ -23,15 +24,12 @@ absl::Status InferFusedMatMul(InferContext& context) {
 
 absl::StatusOr<KernelPtr> PrepareFusedMatMul(PrepareContext& context) {
   BatchedProduct product = DescribeMatMul(context, FormOf(context));
-  const auto& names = context.attr<std::vector<std::string>>("fused_ops");
-  const auto& alphas = context.attr<std::vector<float>>("alphas");
   const int rank = context.output_shape().rank();
   Epilogue& epilogue = product.matrix.epilogue;
-  epilogue.size = static_cast<int>(names.size());
+  epilogue = EpilogueOf(context.attr<std::vector<std::string>>("fused_ops"), context.attr<std::vector<float>>("alphas"));
   int input = 2;
   for (int i = 0; i < epilogue.size; ++i) {
     EpilogueStep& step = epilogue.steps[i];
-    step = {*EpilogueOpFor(names[i]), alphas[i]};
     if (!TakesOperand(step.op)) continue;
     const Shape& operand = context.shape(input++);
     step.strides = {BroadcastStride(operand, rank - 2, rank),
@@ -44,19 +42,6 @@ absl::StatusOr<KernelPtr> PrepareFusedMatMul(PrepareContext& context) {
 }
 
 }  // namespace
-
-// By name, so that a program that multiplies need not link the elementwise ops.
-std::optional<EpilogueOp> EpilogueOpFor(std::string_view op_name) {
-  using enum EpilogueOp;
-  static constexpr std::pair<std::string_view, EpilogueOp> kSteps[] = {
-      {"Add", kAdd},   {"AddV2", kAdd},       {"BiasAdd", kAdd},
-      {"Mul", kMul},   {"Relu", kRelu},       {"Relu6", kRelu6},
-      {"Tanh", kTanh}, {"Sigmoid", kSigmoid}, {"LeakyRelu", kLeakyRelu}};
-  for (const auto& [name, op] : kSteps) {
-    if (name == op_name) return op;
-  }
-  return std::nullopt;
-}
 
 constinit const OpDef kFusedMatMul = {
     .name = "_FusedMatMul",
