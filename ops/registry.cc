@@ -4,6 +4,7 @@
 #include "tracefn/ops/conv/conv_ops.h"
 #include "tracefn/ops/debug/debug_ops.h"
 #include "tracefn/ops/elementwise/elementwise_ops.h"
+#include "tracefn/ops/list/list_ops.h"
 #include "tracefn/ops/lookup/lookup_ops.h"
 #include "tracefn/ops/parsing/parsing_ops.h"
 #include "tracefn/ops/pool/pool_ops.h"
@@ -23,6 +24,7 @@ const Registry& AllOps() {
       ConvOps(),
       DebugOps(),
       PoolOps(),
+      ListOps(),
       ProductOps(),
       ElementwiseOps(),
       RandomOps(),

@@ -1,0 +1,531 @@
+// Tensor lists. A list is a value: an op that changes one gives a new one, which is the old object
+// only if nothing else can see that.
+
+#include "tracefn/ops/array/operands.h"
+#include "tracefn/ops/list/container.h"
+#include "tracefn/ops/list/list_ops.h"
+#include "tracefn/ops/list/transfers.h"
+#include "tracefn/runtime/op/shape_rules.h"
+
+namespace tracefn::internal {
+namespace {
+
+struct TensorList final : Container {
+  static constexpr std::string_view kKind = "a list";
+
+  explicit TensorList(ItemStore store) : items(std::move(store)) {}
+
+  absl::Status Set(int64_t index, Item item) {
+    if (items.dtype() == DType::kVariant) {
+      RETURN_IF_ERROR(Admit(items.dtype(), item.shape->num_elements(), item.elements));
+    }
+    return items.Set(index, item);
+  }
+
+  ItemStore items;
+  int64_t max_size = kMaxItems;  // for PushBack
+};
+
+// Puts a list with no item set in output 0.
+TensorList& NewList(const RunArgs& args, DType dtype, const Shape& element_shape, int64_t size) {
+  Handle& output = *args.out<Handle>();
+  output = std::make_shared<TensorList>(ItemStore(dtype, element_shape, size));
+  return static_cast<TensorList&>(*output);
+}
+
+absl::StatusOr<const ItemStore*> ItemsOf(const Handle& handle, DType dtype) {
+  ASSIGN_OR_RETURN(const TensorList* list, ObjectAs<TensorList>(handle));
+  RETURN_IF_ERROR(CheckItemType(list->items, dtype));
+  return &list->items;
+}
+
+// Puts the list of input 0 in `output`, as one that nothing else holds. `dtype` may be kInvalid.
+absl::StatusOr<TensorList*> ListToChange(const RunArgs& args, DType dtype, Handle& output) {
+  // This also drops what the last run left in the output, which may be the same list.
+  output = args.Take(0);
+  ASSIGN_OR_RETURN(TensorList * list, ObjectAs<TensorList>(output));
+  if (dtype != DType::kInvalid) RETURN_IF_ERROR(CheckItemType(list->items, dtype));
+  if (output.use_count() == 1) {
+    // The count is read relaxed. Changing it orders this thread after the last one that let go.
+    (void)Handle(output);
+    return list;
+  }
+  output = std::make_shared<TensorList>(*list);
+  return static_cast<TensorList*>(output.get());
+}
+
+// -1 is an unknown dimension, or as a scalar, an unknown rank.
+absl::StatusOr<Shape> ParseElementShape(const Shape& tensor, std::optional<Dims> dims) {
+  if (tensor.rank() > 1) {
+    return InvalidArgument("element_shape must be a scalar or a vector, but has shape {}", tensor);
+  }
+  if (!dims || !tensor.has_rank()) return Shape::UnknownRank();
+  if (tensor.rank() == 0) {
+    if (!SurelyDifferent((*dims)[0], -1)) return Shape::UnknownRank();
+    return InvalidArgument("a scalar element_shape must be -1, for an unknown rank, not {}",
+                           (*dims)[0]);
+  }
+  std::ranges::replace(*dims, -1, kUnknown);
+  Shape shape(*std::move(dims));
+  RETURN_IF_ERROR(Validate(shape));
+  return shape;
+}
+
+absl::StatusOr<Shape> ElementShape(const InferContext& context, int input) {
+  return ParseElementShape(context.shape(input), context.partial_ints(input));
+}
+
+absl::StatusOr<Shape> ElementShape(const PrepareContext& context, int input) {
+  return ParseElementShape(context.shape(input), context.ints(input));
+}
+
+absl::Status CheckList(const InferContext& context) {
+  return CheckRank(context.shape(0), 0, "the list");
+}
+
+absl::Status InferScalar(InferContext& context) {
+  SetScalar(context);
+  return CheckList(context);
+}
+
+// For the ops whose second input is an index or a size.
+absl::Status InferScalarFromNumber(InferContext& context) {
+  RETURN_IF_ERROR(CheckOneElement(context.shape(1), "the index or size"));
+  return InferScalar(context);
+}
+
+absl::Status InferNew(InferContext& context) {
+  SetScalar(context);
+  RETURN_IF_ERROR(CheckOneElement(context.shape(1), "the number of elements"));
+  return ElementShape(context, 0).status();
+}
+
+absl::Status CheckSize(int64_t size, int64_t least = 0) {
+  if (size >= least) return absl::OkStatus();
+  return InvalidArgument("the number of elements must be at least {}, but is {}", least, size);
+}
+
+absl::StatusOr<KernelPtr> PrepareReserve(PrepareContext& context) {
+  const DType dtype = context.attr<DType>("element_dtype");
+  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 0));
+  return MakeKernel(NeedsToCopy({}), [=](const RunArgs& args) {
+    RETURN_IF_ERROR(CheckSize(*args.in<int32_t>(1)));
+    NewList(args, dtype, element, *args.in<int32_t>(1));
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<KernelPtr> PrepareEmpty(PrepareContext& context) {
+  const DType dtype = context.attr<DType>("element_dtype");
+  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 0));
+  return MakeKernel(NeedsToCopy({}), [=](const RunArgs& args) {
+    const int32_t max_size = *args.in<int32_t>(1);
+    NewList(args, dtype, element, 0).max_size = max_size == -1 ? kMaxItems : max_size;
+  });
+}
+
+absl::Status InferFromTensor(InferContext& context) {
+  SetScalar(context);
+  const Shape& tensor = context.shape(0);
+  RETURN_IF_ERROR(CheckMinRank(tensor, 1, "the tensor"));
+  if (tensor.has_rank() && tensor[0] > kMaxItems) {
+    return InvalidArgument("a list holds at most {} items, not {}", kMaxItems, tensor[0]);
+  }
+  return ElementShape(context, 1).status();
+}
+
+absl::StatusOr<KernelPtr> PrepareFromTensor(PrepareContext& context) {
+  const DType dtype = context.dtype(0);
+  const Shape& shape = context.shape(0);
+  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 1));
+  return MakeKernel(NeedsToCopy(shape), [=](const RunArgs& args) {
+    return NewList(args, dtype, element, 0).items.SetAll({&shape, args.inputs[0]});
+  });
+}
+
+absl::Status InferGetItem(InferContext& context) {
+  RETURN_IF_ERROR(InferScalarFromNumber(context));
+  ASSIGN_OR_RETURN(Shape element, ElementShape(context, 2));
+  context.set_shape(std::move(element));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<KernelPtr> PrepareGetItem(PrepareContext& context) {
+  const DType dtype = context.output_dtype();
+  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 2));
+  return MakeKernel(NeedsToCopy(element), [=](const RunArgs& args) -> absl::Status {
+    ASSIGN_OR_RETURN(const ItemStore* items, ItemsOf(*args.in<Handle>(0), dtype));
+    return ReadItem(*items, *args.in<int32_t>(1), element, args);
+  });
+}
+
+absl::StatusOr<KernelPtr> PrepareSetItem(PrepareContext& context) {
+  const DType dtype = context.dtype(2);
+  const Shape& shape = context.shape(2);
+  const bool may_grow = context.attr<bool>("resize_if_index_out_of_bounds");
+  return MakeKernel(NeedsToCopy(shape), [=](const RunArgs& args) -> absl::Status {
+    ASSIGN_OR_RETURN(TensorList* const list, ListToChange(args, dtype, *args.out<Handle>()));
+    const int64_t index = *args.in<int32_t>(1);
+    if (may_grow && index >= list->items.size() && index < kMaxItems) list->items.Resize(index + 1);
+    if (index < 0 || index >= list->items.size()) {
+      return InvalidArgument("Trying to modify element {} in a list with {} elements", index,
+                             list->items.size());
+    }
+    return list->Set(index, {&shape, args.inputs[2]});
+  });
+}
+
+absl::StatusOr<KernelPtr> PreparePushBack(PrepareContext& context) {
+  const DType dtype = context.dtype(1);
+  const Shape& shape = context.shape(1);
+  return MakeKernel(NeedsToCopy(shape), [=](const RunArgs& args) -> absl::Status {
+    ASSIGN_OR_RETURN(TensorList* const list, ListToChange(args, dtype, *args.out<Handle>()));
+    const int64_t size = list->items.size();
+    if (size >= list->max_size) {
+      return InvalidArgument("Tried to push item into a full list: its max_num_elements is {}",
+                             list->max_size);
+    }
+    list->items.Resize(size + 1);
+    return list->Set(size, {&shape, args.inputs[1]});
+  });
+}
+
+absl::Status InferPopBack(InferContext& context) {
+  ASSIGN_OR_RETURN(Shape element, ElementShape(context, 1));
+  context.set_shape(1, std::move(element));
+  return InferScalar(context);
+}
+
+absl::StatusOr<KernelPtr> PreparePopBack(PrepareContext& context) {
+  const DType dtype = context.output_dtype(1);
+  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 1));
+  return MakeKernel(NeedsToCopy(element), [=](const RunArgs& args) -> absl::Status {
+    ASSIGN_OR_RETURN(void* const output, args.Allocate(0, {}));
+    ASSIGN_OR_RETURN(TensorList* const list,
+                     ListToChange(args, dtype, *static_cast<Handle*>(output)));
+    const int64_t last = list->items.size() - 1;
+    if (last < 0) return InvalidArgument("Trying to pop from an empty list");
+    RETURN_IF_ERROR(ReadItem(list->items, last, element, args, 1));
+    list->items.Resize(last);
+    return absl::OkStatus();
+  });
+}
+
+absl::Status InferStack(InferContext& context) {
+  const int64_t count = context.attr<int64_t>("num_elements");
+  RETURN_IF_ERROR(CheckSize(count, -1));
+  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 1));
+  context.set_shape(StackedShape(count == -1 ? kUnknown : count, element));
+  return CheckList(context);
+}
+
+absl::StatusOr<KernelPtr> PrepareStack(PrepareContext& context) {
+  const DType dtype = context.output_dtype();
+  const int64_t count = context.attr<int64_t>("num_elements");
+  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 1));
+  return MakeKernel(NeedsToCopy(context.output_shape()), [=](const RunArgs& args) -> absl::Status {
+    const Handle list = args.Take(0);  // so that its last use frees it
+    ASSIGN_OR_RETURN(const ItemStore* items, ItemsOf(list, dtype));
+    if (count != -1 && count != items->size()) {
+      return InvalidArgument(
+          "Operation expected a list with {} elements but got a list with {} elements", count,
+          items->size());
+    }
+    return StackItems(*items, std::nullopt, element, args);
+  });
+}
+
+absl::Status InferGather(InferContext& context) {
+  RETURN_IF_ERROR(CheckRank(context.shape(1), 1, "indices"));
+  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 2));
+  context.set_shape(StackedShape(WithRank(context.shape(1), 1)[0], element));
+  return CheckList(context);
+}
+
+absl::StatusOr<KernelPtr> PrepareGather(PrepareContext& context) {
+  const DType dtype = context.output_dtype();
+  const size_t count = context.shape(1)[0];
+  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 2));
+  return MakeKernel(NeedsToCopy(context.output_shape()), [=](const RunArgs& args) -> absl::Status {
+    const Handle list = args.Take(0);
+    ASSIGN_OR_RETURN(const ItemStore* items, ItemsOf(list, dtype));
+    return StackItems(*items, std::span(args.in<int32_t>(1), count), element, args);
+  });
+}
+
+// The first version has the element shape as an attribute, and no leading_dims.
+absl::Status InferConcat(InferContext& context) {
+  Shape element;
+  if (context.num_inputs() == 1) {
+    element = context.attr<Shape>("element_shape");
+  } else {
+    ASSIGN_OR_RETURN(element, ElementShape(context, 1));
+  }
+  ASSIGN_OR_RETURN(Shape joined, JoinedShape(element));
+  context.set_shape(0, std::move(joined));
+  context.set_shape(1, Shape::OfRank(1));
+  return CheckList(context);
+}
+
+absl::StatusOr<KernelPtr> PrepareConcat(PrepareContext& context) {
+  const DType dtype = context.output_dtype();
+  Shape element = context.output_shape();
+  size_t leading_count = 0;
+  if (context.num_inputs() > 1) {
+    ASSIGN_OR_RETURN(element, ElementShape(context, 1));
+    leading_count = context.shape(2).num_elements();
+  }
+  return MakeKernel(NeedsToCopy(element), [=](const RunArgs& args) -> absl::Status {
+    const Handle list = args.Take(0);
+    ASSIGN_OR_RETURN(const ItemStore* items, ItemsOf(list, dtype));
+    const int64_t* leading_dims = leading_count > 0 ? args.in<int64_t>(2) : nullptr;
+    return JoinItems(*items, element, {leading_dims, leading_count}, args);
+  });
+}
+
+// The first version has no num_elements.
+absl::Status InferScatter(InferContext& context) {
+  SetScalar(context);
+  RETURN_IF_ERROR(CheckScatterShapes(context.shape(0), context.shape(1)));
+  if (context.num_inputs() > 3) RETURN_IF_ERROR(CheckOneElement(context.shape(3), "num_elements"));
+  return ElementShape(context, 2).status();
+}
+
+absl::StatusOr<KernelPtr> PrepareScatter(PrepareContext& context) {
+  const DType dtype = context.dtype(0);
+  const Shape& shape = context.shape(0);
+  const bool has_size = context.num_inputs() > 3;
+  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 2));
+  return MakeKernel(NeedsToCopy(shape), [=](const RunArgs& args) {
+    const int32_t size = has_size ? *args.in<int32_t>(3) : -1;
+    RETURN_IF_ERROR(CheckSize(size, -1));
+    return ScatterRows({&shape, args.inputs[0]}, std::span(args.in<int32_t>(1), shape[0]),
+                       size == -1, NewList(args, dtype, element, std::max(size, 0)).items);
+  });
+}
+
+absl::Status InferScatterInto(InferContext& context) {
+  RETURN_IF_ERROR(CheckScatterShapes(context.shape(1), context.shape(2)));
+  return InferScalar(context);
+}
+
+absl::StatusOr<KernelPtr> PrepareScatterInto(PrepareContext& context) {
+  const DType dtype = context.dtype(1);
+  const Shape& shape = context.shape(1);
+  return MakeKernel(NeedsToCopy(shape), [=](const RunArgs& args) -> absl::Status {
+    ASSIGN_OR_RETURN(TensorList* const list, ListToChange(args, dtype, *args.out<Handle>()));
+    return ScatterRows({&shape, args.inputs[1]}, std::span(args.in<int32_t>(2), shape[0]),
+                       /*may_grow=*/true, list->items);
+  });
+}
+
+absl::Status InferSplit(InferContext& context) {
+  SetScalar(context);
+  RETURN_IF_ERROR(CheckSplitShapes(context.shape(0), context.shape(2)));
+  return ElementShape(context, 1).status();
+}
+
+absl::StatusOr<KernelPtr> PrepareSplit(PrepareContext& context) {
+  const DType dtype = context.dtype(0);
+  const Shape& shape = context.shape(0);
+  const int64_t count = context.shape(2)[0];
+  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 1));
+  return MakeKernel(NeedsToCopy(shape), [=](const RunArgs& args) {
+    return SplitRows({&shape, args.inputs[0]}, std::span(args.in<int64_t>(2), count),
+                     NewList(args, dtype, element, count).items);
+  });
+}
+
+absl::StatusOr<KernelPtr> PrepareResize(PrepareContext&) {
+  return MakeKernel(NeedsToCopy({}), [](const RunArgs& args) -> absl::Status {
+    RETURN_IF_ERROR(CheckSize(*args.in<int32_t>(1)));
+    ASSIGN_OR_RETURN(TensorList* const list,
+                     ListToChange(args, DType::kInvalid, *args.out<Handle>()));
+    list->items.Resize(*args.in<int32_t>(1));
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<KernelPtr> PrepareLength(PrepareContext&) {
+  return MakeKernel(NeedsToCopy({}), [](const RunArgs& args) -> absl::Status {
+    ASSIGN_OR_RETURN(const TensorList* list, ObjectAs<TensorList>(*args.in<Handle>(0)));
+    *args.out<int32_t>() = static_cast<int32_t>(list->items.size());
+    return absl::OkStatus();
+  });
+}
+
+absl::Status InferElementShape(InferContext& context) { return CheckList(context); }
+
+absl::StatusOr<KernelPtr> PrepareElementShape(PrepareContext& context) {
+  const DType dtype = context.output_dtype();
+  return MakeKernel(NeedsToCopy({}), [=](const RunArgs& args) -> absl::Status {
+    ASSIGN_OR_RETURN(const TensorList* list, ObjectAs<TensorList>(*args.in<Handle>(0)));
+    const Shape& element = list->items.element_shape();
+    Dims dims = element.has_rank() ? element.dims() : Dims{kUnknown};
+    std::ranges::replace(dims, kUnknown, -1);
+    if (dtype == DType::kInt32 &&
+        std::ranges::any_of(dims, [](int64_t d) { return d > kMaxItems; }))
+      return InvalidArgument("the element shape {} does not fit int32", element);
+    const Shape shape = element.has_rank() ? Shape{element.rank()} : Shape();
+    ASSIGN_OR_RETURN(void* const output, args.Allocate(0, shape));
+    CopyElements(dtype, MakeIndexArray(dtype, shape, dims).data(), std::ssize(dims), output);
+    return absl::OkStatus();
+  });
+}
+
+// Variants are scalars, so they can be items but not rows.
+constexpr std::string_view kItemAttrs = "element_dtype: any|resource|variant";
+constexpr std::string_view kNewAttrs = "element_dtype: any|resource|variant, shape_type: index";
+constexpr std::string_view kRowAttrs = "element_dtype: any";
+constexpr std::string_view kNewFromRowsAttrs = "element_dtype: any, shape_type: index";
+
+}  // namespace
+
+constinit const OpDef kEmptyTensorList = {
+    .name = "EmptyTensorList",
+    .inputs = "element_shape: known shape_type, max_num_elements: int32",
+    .outputs = "handle: variant",
+    .attrs = kNewAttrs,
+    .infer = InferNew,
+    .prepare = PrepareEmpty};
+
+constinit const OpDef kTensorListReserve = {
+    .name = "TensorListReserve",
+    .inputs = "element_shape: known shape_type, num_elements: int32",
+    .outputs = "handle: variant",
+    .attrs = kNewAttrs,
+    .infer = InferNew,
+    .prepare = PrepareReserve};
+
+constinit const OpDef kTensorListFromTensor = {
+    .name = "TensorListFromTensor",
+    .inputs = "tensor: element_dtype, element_shape: known shape_type",
+    .outputs = "output_handle: variant",
+    .attrs = kNewFromRowsAttrs,
+    .infer = InferFromTensor,
+    .prepare = PrepareFromTensor};
+
+constinit const OpDef kTensorListGetItem = {
+    .name = "TensorListGetItem",
+    .inputs = "input_handle: variant, index: int32, element_shape: known int32",
+    .outputs = "item: element_dtype",
+    .attrs = kItemAttrs,
+    .traits = kSizesOutputs,
+    .infer = InferGetItem,
+    .prepare = PrepareGetItem};
+
+constinit const OpDef kTensorListSetItem = {
+    .name = "TensorListSetItem",
+    .inputs = "input_handle: variant, index: int32, item: element_dtype",
+    .outputs = "output_handle: variant",
+    .attrs = "element_dtype: any|resource|variant, resize_if_index_out_of_bounds: bool = false",
+    .infer = InferScalarFromNumber,
+    .prepare = PrepareSetItem};
+
+constinit const OpDef kTensorListPushBack = {
+    .name = "TensorListPushBack",
+    .inputs = "input_handle: variant, tensor: element_dtype",
+    .outputs = "output_handle: variant",
+    .attrs = kItemAttrs,
+    .infer = InferScalar,
+    .prepare = PreparePushBack};
+
+constinit const OpDef kTensorListPopBack = {
+    .name = "TensorListPopBack",
+    .inputs = "input_handle: variant, element_shape: known int32",
+    .outputs = "output_handle: variant, tensor: element_dtype",
+    .attrs = kItemAttrs,
+    .traits = kSizesOutputs,
+    .infer = InferPopBack,
+    .prepare = PreparePopBack};
+
+constinit const OpDef kTensorListStack = {
+    .name = "TensorListStack",
+    .inputs = "input_handle: variant, element_shape: known int32",
+    .outputs = "tensor: element_dtype",
+    .attrs = "element_dtype: any, num_elements: int = -1",
+    .traits = kSizesOutputs,
+    .infer = InferStack,
+    .prepare = PrepareStack};
+
+constinit const OpDef kTensorListGather = {
+    .name = "TensorListGather",
+    .inputs = "input_handle: variant, indices: int32, element_shape: known int32",
+    .outputs = "values: element_dtype",
+    .attrs = kRowAttrs,
+    .traits = kSizesOutputs,
+    .infer = InferGather,
+    .prepare = PrepareGather};
+
+constinit const OpDef kTensorListConcat = {.name = "TensorListConcat",
+                                           .inputs = "input_handle: variant",
+                                           .outputs = "tensor: element_dtype, lengths: int64",
+                                           .attrs = "element_dtype: any, element_shape: shape = ?",
+                                           .traits = kSizesOutputs,
+                                           .infer = InferConcat,
+                                           .prepare = PrepareConcat};
+
+constinit const OpDef kTensorListConcatV2 = {
+    .name = "TensorListConcatV2",
+    .inputs = "input_handle: variant, element_shape: known shape_type, leading_dims: int64",
+    .outputs = "tensor: element_dtype, lengths: int64",
+    .attrs = kNewFromRowsAttrs,
+    .traits = kSizesOutputs,
+    .infer = InferConcat,
+    .prepare = PrepareConcat};
+
+constinit const OpDef kTensorListScatter = {
+    .name = "TensorListScatter",
+    .inputs = "tensor: element_dtype, indices: int32, element_shape: known shape_type",
+    .outputs = "output_handle: variant",
+    .attrs = kNewFromRowsAttrs,
+    .infer = InferScatter,
+    .prepare = PrepareScatter};
+
+constinit const OpDef kTensorListScatterV2 = {
+    .name = "TensorListScatterV2",
+    .inputs =
+        "tensor: element_dtype, indices: int32, element_shape: known shape_type, num_elements: "
+        "int32",
+    .outputs = "output_handle: variant",
+    .attrs = kNewFromRowsAttrs,
+    .infer = InferScatter,
+    .prepare = PrepareScatter};
+
+constinit const OpDef kTensorListScatterIntoExistingList = {
+    .name = "TensorListScatterIntoExistingList",
+    .inputs = "input_handle: variant, tensor: element_dtype, indices: int32",
+    .outputs = "output_handle: variant",
+    .attrs = kRowAttrs,
+    .infer = InferScatterInto,
+    .prepare = PrepareScatterInto};
+
+constinit const OpDef kTensorListSplit = {
+    .name = "TensorListSplit",
+    .inputs = "tensor: element_dtype, element_shape: known shape_type, lengths: int64",
+    .outputs = "output_handle: variant",
+    .attrs = kNewFromRowsAttrs,
+    .infer = InferSplit,
+    .prepare = PrepareSplit};
+
+constinit const OpDef kTensorListResize = {.name = "TensorListResize",
+                                           .inputs = "input_handle: variant, size: int32",
+                                           .outputs = "output_handle: variant",
+                                           .infer = InferScalarFromNumber,
+                                           .prepare = PrepareResize};
+
+constinit const OpDef kTensorListLength = {.name = "TensorListLength",
+                                           .inputs = "input_handle: variant",
+                                           .outputs = "length: int32",
+                                           .infer = InferScalar,
+                                           .prepare = PrepareLength};
+
+constinit const OpDef kTensorListElementShape = {.name = "TensorListElementShape",
+                                                 .inputs = "input_handle: variant",
+                                                 .outputs = "element_shape: shape_type",
+                                                 .attrs = "shape_type: index",
+                                                 .traits = kSizesOutputs,
+                                                 .infer = InferElementShape,
+                                                 .prepare = PrepareElementShape};
+
+}  // namespace tracefn::internal

@@ -1,0 +1,97 @@
+#include "tracefn/ops/list/item_store.h"
+
+#include <random>
+
+#include "tracefn/ops/list/list_ops.h"
+#include "tracefn/runtime/op/eager.h"
+#include "tracefn/tests/support/arrays.h"
+
+namespace tracefn::internal {
+namespace {
+
+Item ItemOf(const Array& array) { return {&array.shape(), array.data()}; }
+
+void ExpectHolds(const ItemStore& store, const std::vector<Array>& expected) {
+  ASSERT_EQ(store.size(), std::ssize(expected));
+  for (int i = 0; i < store.size(); ++i) {
+    const Item item = store.Find(i);
+    ASSERT_EQ(item.shape != nullptr, static_cast<bool>(expected[i])) << "item " << i;
+    if (item.shape == nullptr) continue;
+    ASSERT_TRUE(Matches(Array::Borrow(store.dtype(), *item.shape, item.elements), expected[i]));
+  }
+}
+
+TEST(ItemStore, ActsAsAVectorOfArraysAndItsCopiesStayApart) {
+  for (const DType dtype : {DType::kInt32, DType::kString}) {
+    std::mt19937 random(1);
+    std::vector<std::pair<ItemStore, std::vector<Array>>> versions;
+    ItemStore store(dtype, {kUnknown}, 0);
+    std::vector<Array> model;
+    for (int step = 0; step < 600; ++step) {
+      if (random() % 5 == 0 || model.empty()) {
+        model.resize(random() % 2 == 0 || model.empty() ? random() % 12 : model.size() - 1);
+        store.Resize(std::ssize(model));
+      } else {
+        const size_t index = random() % model.size();
+        const Shape shape = {random() % 4 == 0 ? step % 3 : 2};
+        model[index] = RandomArray(DType::kInt32, shape, step, 0, 1000);
+        if (dtype == DType::kString) {
+          model[index] = Array(dtype, shape);
+          std::ranges::fill(model[index].mutable_elements<std::string>(), std::string(step, 'a'));
+        }
+        ASSERT_TRUE(store.Set(static_cast<int64_t>(index), ItemOf(model[index])).ok());
+      }
+      ExpectHolds(store, model);
+      if (step % 20 == 0) versions.emplace_back(store, model);
+    }
+    for (const auto& [copy, expected] : versions) ExpectHolds(copy, expected);
+  }
+}
+
+TEST(ItemStore, EqualItemsLieInOneBlockThatDoesNotMove) {
+  const Array item = Parse("float32 [1, 2, 3]");
+  ItemStore store(DType::kFloat32, Shape::UnknownRank(), 100);
+  ASSERT_TRUE(store.Set(99, ItemOf(item)).ok());
+  const void* const last = store.Find(99).elements;
+  EXPECT_EQ(store.AsBlock().shape, nullptr);
+  for (int i = 0; i < 99; ++i) ASSERT_TRUE(store.Set(i, ItemOf(item)).ok());
+  EXPECT_EQ(Advance(DType::kFloat32, store.AsBlock().elements, int64_t{99} * 3), last);
+}
+
+TEST(ItemStore, AFarItemOfAHugeListTakesLittleMemory) {
+  const Array item = RandomArray(DType::kFloat32, {10'000}, 1);
+  ItemStore store(DType::kFloat32, Shape::UnknownRank(), 2'000'000'000);
+  ASSERT_TRUE(store.Set(1'999'999'999, ItemOf(item)).ok());
+  EXPECT_TRUE(
+      Matches(Array::Borrow(item.dtype(), item.shape(), store.Find(1'999'999'999).elements), item));
+}
+
+TEST(TensorList, ChangesInPlaceOnlyThroughItsSoleHandle) {
+  const auto object = [](const Array& list) { return list.elements<Handle>()[0].get(); };
+  const auto set = [](const Array& list, uint64_t last_uses) {
+    return RunEager(kTensorListSetItem, {}, Arrays{list, Parse("int32 0"), Parse("int32 5")},
+                    {.last_uses = last_uses})
+        .value()[0];
+  };
+  const Array list =
+      RunEager(kTensorListFromTensor, {}, Arrays{Parse("int32 [1]"), Parse("int32 -1")}).value()[0];
+  const Object* const original = object(list);
+  EXPECT_NE(object(set(list, 0)), original);
+  EXPECT_NE(object(set(list.Clone(), 1)), original);
+  EXPECT_EQ(object(set(list, 1)), original);
+}
+
+TEST(TensorList, ListsNestOnlySoDeep) {
+  const Attrs attrs = {{"element_dtype", DType::kVariant}};
+  const Array empty =
+      RunEager(kEmptyTensorList, attrs, Arrays{Parse("int32 -1"), Parse("int32 -1")}).value()[0];
+  absl::StatusOr<Arrays> nested = Arrays{empty};
+  for (int depth = 0; depth < 1000 && nested.ok(); ++depth) {
+    nested = depth % 2 == 0 ? RunEager(kTensorListPushBack, {}, Arrays{empty, (*nested)[0]})
+                            : RunEager(kOptionalFromValue, {}, *nested);
+  }
+  EXPECT_TRUE(FailsWith(nested.status(), "nest deeper than the limit of 100"));
+}
+
+}  // namespace
+}  // namespace tracefn::internal
