@@ -68,7 +68,7 @@ target_include_directories(tracefn SYSTEM
 set(abseil absl::cord absl::flat_hash_map absl::flat_hash_set absl::hash absl::inlined_vector absl::status
   absl::statusor absl::str_format absl::strings)
 target_link_libraries(tracefn PUBLIC fmt::fmt protobuf::libprotobuf
-  PRIVATE ${abseil} Threads::Threads)
+  PRIVATE ${abseil} Snappy::snappy Threads::Threads)
 target_link_libraries(tracefn PRIVATE tracefn::farmhash tracefn::re2 tracefn::utf8proc)
 
 # What the tools and the tests link, since they use internal headers.

@@ -7,6 +7,7 @@ if(NOT Protobuf_FOUND)
 endif()
 find_package(absl CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
+find_package(Snappy CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 # Makes the target tracefn::<name> of a library that has no CMake package on some systems.

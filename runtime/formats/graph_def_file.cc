@@ -1,4 +1,4 @@
-// The binary and text forms of a GraphDef.
+// The binary and text forms of a GraphDef, and of the messages that hold one.
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
@@ -8,9 +8,10 @@
 #include <algorithm>
 #include <climits>
 
-#include "tracefn/proto/graph.pb.h"
+#include "tracefn/proto/saved_model.pb.h"
 #include "tracefn/runtime/formats/file_kind.h"
 #include "tracefn/runtime/formats/graph_def.h"
+#include "tracefn/runtime/formats/meta_graph.h"
 #include "tracefn/runtime/formats/unicode.h"
 #include "tracefn/runtime/formats/wire.h"
 
@@ -24,6 +25,21 @@ namespace protobuf = google::protobuf;
 // The binary parser's own limit. The text parser has none, and would overflow the stack.
 constexpr int kMaxNesting = 100;
 
+// A message to fill, and what errors call it.
+struct Target {
+  protobuf::Message& message;
+  std::string_view name;
+};
+
+// Text spells an Any out by TensorFlow's name for its type. The only ones that matter are assets,
+// and since unknown fields are skipped, others can be read as that too.
+class AssetFinder : public protobuf::TextFormat::Finder {
+  const protobuf::Descriptor* FindAnyType(const protobuf::Message&, const std::string&,
+                                          const std::string&) const override {
+    return proto::AssetFileDef::descriptor();
+  }
+};
+
 class FirstError : public protobuf::io::ErrorCollector {
  public:
 #if TRACEFN_PROTOBUF_USES_ABSEIL
@@ -32,14 +48,15 @@ class FirstError : public protobuf::io::ErrorCollector {
   void AddError(int line, int column, const std::string& message) override {
 #endif
     if (!status.ok()) return;
-    status = InvalidArgument("cannot parse the text GraphDef at line {}, column {}: {:.300}",
+    status = InvalidArgument("cannot parse the text {} at line {}, column {}: {:.300}", name,
                              line + 1, column + 1, std::string(message));
   }
 
+  std::string_view name;
   absl::Status status;
 };
 
-absl::Status ParseText(std::string_view text, proto::GraphDef& graph_def) {
+absl::Status ParseText(std::string_view text, Target target) {
   if (text.ends_with('\x1a')) text.remove_suffix(1);  // the end mark of some Windows tools
   // With lone carriage returns for line ends, a comment would swallow the rest of the file.
   std::string with_newlines;
@@ -49,27 +66,33 @@ absl::Status ParseText(std::string_view text, proto::GraphDef& graph_def) {
     text = with_newlines;
   }
   FirstError error;
+  error.name = target.name;
+  const AssetFinder finder;
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
+  parser.SetFinder(&finder);
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(kMaxNesting);
   protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
-  if (parser.Parse(&stream, &graph_def) || !error.status.ok()) return error.status;
-  return InvalidArgument("cannot parse the text GraphDef");
+  if (parser.Parse(&stream, &target.message) || !error.status.ok()) return error.status;
+  return InvalidArgument("cannot parse the text {}", target.name);
 }
 
-absl::Status ParseBinary(std::string_view bytes, proto::GraphDef& graph_def) {
+absl::Status ParseBinary(std::string_view bytes, Target target) {
 #if !TRACEFN_PROTOBUF_USES_ABSEIL
   const protobuf::LogSilencer silencer;  // a name that is not UTF-8 would be logged
 #endif
-  if (graph_def.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+  if (target.message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     return absl::OkStatus();
   }
   if (NestsDeeperThan(bytes, kMaxNesting)) {
-    return InvalidArgument("the binary GraphDef nests messages past the limit of {} levels",
+    return InvalidArgument("the binary {} nests messages past the limit of {} levels", target.name,
                            kMaxNesting);
   }
-  const auto& nodes = graph_def.node();
+  const auto* graph_def = dynamic_cast<const proto::GraphDef*>(&target.message);
+  if (graph_def == nullptr)
+    return InvalidArgument("the binary {} is truncated or damaged", target.name);
+  const auto& nodes = graph_def->node();
   const auto last = std::find_if(nodes.rbegin(), nodes.rend(),
                                  [](const proto::NodeDef& node) { return !node.op().empty(); });
   if (last == nodes.rend()) {
@@ -82,14 +105,31 @@ absl::Status ParseBinary(std::string_view bytes, proto::GraphDef& graph_def) {
 bool IsControl(unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); }
 
 // A binary node has a control character, the tag of its `op`, right after its name.
-absl::Status ParseEitherForm(std::string_view content, proto::GraphDef& graph_def) {
+absl::Status ParseEitherForm(std::string_view content, Target target) {
+  if (content.size() > INT_MAX) {
+    return InvalidArgument("the file has {} bytes, past a {}'s limit of 2 GB", content.size(),
+                           target.name);
+  }
   constexpr char kOpTag = '\x12';
-  if (std::ranges::none_of(content, IsControl)) return ParseText(content, graph_def);
-  absl::Status status = ParseBinary(content, graph_def);
+  if (std::ranges::none_of(content, IsControl)) return ParseText(content, target);
+  absl::Status status = ParseBinary(content, target);
   // Text with a stray control character is still text, and its error should name the line.
   const std::string_view head = content.substr(0, std::min<size_t>(content.find(kOpTag), 4096));
   const bool starts_as_text = head.find(" {") != std::string_view::npos;
-  return !status.ok() && starts_as_text ? ParseText(content, graph_def) : status;
+  return !status.ok() && starts_as_text ? ParseText(content, target) : status;
+}
+
+// `content` is binary or UTF-8, and `kind` what it looks like.
+absl::Status ParseRecognized(std::string_view content, FileKind kind, proto::GraphDef& graph_def) {
+  if (content.empty()) return InvalidArgument("the file is empty");
+  if (kind != FileKind::kOther) {
+    return InvalidArgument("the file is not a GraphDef: it looks like {}", Describe(kind));
+  }
+  RETURN_IF_ERROR(ParseEitherForm(content, {graph_def, "GraphDef"}));
+  if (graph_def.node().empty() && !graph_def.has_versions() && !graph_def.has_library()) {
+    return InvalidArgument("the file has no nodes: it is empty, or is not a GraphDef");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -116,26 +156,24 @@ std::string GraphDefBytes(const proto::GraphDef& graph_def) {
 }
 
 absl::Status ParseGraphDef(std::string_view content, proto::GraphDef& graph_def) {
-  if (content.empty()) return InvalidArgument("the file is empty");
+  std::string converted;
+  content = AsUtf8(content, converted);
+  return ParseRecognized(content, RecognizeFile(content), graph_def);
+}
+
+absl::StatusOr<FileKind> ParseModel(std::string_view content, proto::SavedModel& model) {
   std::string converted;
   content = AsUtf8(content, converted);
   const FileKind kind = RecognizeFile(content);
-  if (kind == FileKind::kSavedModel || kind == FileKind::kMetaGraph) {
-    return Unimplemented("the file is {}, which is not supported yet: give a frozen GraphDef",
-                         Describe(kind));
+  model.Clear();
+  if (kind == FileKind::kSavedModel) {
+    RETURN_IF_ERROR(ParseEitherForm(content, {model, "SavedModel"}));
+  } else if (kind == FileKind::kMetaGraph) {
+    RETURN_IF_ERROR(ParseEitherForm(content, {*model.add_meta_graphs(), "MetaGraphDef"}));
+  } else {
+    RETURN_IF_ERROR(ParseRecognized(content, kind, *model.add_meta_graphs()->mutable_graph_def()));
   }
-  if (kind != FileKind::kOther) {
-    return InvalidArgument("the file is not a GraphDef: it looks like {}", Describe(kind));
-  }
-  if (content.size() > INT_MAX) {
-    return InvalidArgument("the file has {} bytes, past a GraphDef's limit of 2 GB",
-                           content.size());
-  }
-  RETURN_IF_ERROR(ParseEitherForm(content, graph_def));
-  if (graph_def.node().empty() && !graph_def.has_versions() && !graph_def.has_library()) {
-    return InvalidArgument("the file has no nodes: it is empty, or is not a GraphDef");
-  }
-  return absl::OkStatus();
+  return kind;
 }
 
 }  // namespace tracefn::internal

@@ -1,7 +1,5 @@
 #include "tracefn/runtime/formats/wire.h"
 
-#include <optional>
-
 namespace tracefn::internal {
 namespace {
 
@@ -9,17 +7,6 @@ struct Field {
   uint64_t number;
   std::string_view bytes;
 };
-
-std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<uint8_t>(bytes.front());
-    bytes.remove_prefix(1);
-    value |= uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80) return value;
-  }
-  return std::nullopt;
-}
 
 // The next string or message. It skips integers, and stops at anything else.
 std::optional<Field> TakeField(std::string_view& message) {
@@ -38,6 +25,17 @@ std::optional<Field> TakeField(std::string_view& message) {
 }
 
 }  // namespace
+
+std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
+  uint64_t value = 0;
+  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
+    const auto byte = static_cast<uint8_t>(bytes.front());
+    bytes.remove_prefix(1);
+    value |= uint64_t{byte & 0x7fU} << shift;
+    if (byte < 0x80) return value;
+  }
+  return std::nullopt;
+}
 
 bool HasFieldPath(std::string_view message, std::initializer_list<uint64_t> numbers) {
   for (uint64_t number : numbers) {

@@ -96,8 +96,8 @@ absl::Status BenchCommand(const Options& options) {
   deadline.reset();
 
   std::vector<Array> results;
-  for (const Options::Output& output : job.outputs) {
-    const Tensor result = runner.output(output.name);
+  for (const std::string& fetch : job.endpoints.fetches) {
+    const Tensor result = runner.output(fetch);
     results.push_back(EagerArray(result));
   }
   return Deliver(job.outputs, results, Report(timing, load_ms, options.json));

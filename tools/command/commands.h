@@ -19,6 +19,8 @@ struct Options {
   };
 
   std::string model;
+  std::vector<std::string> tags;
+  std::string signature;  // empty for the default
   std::vector<Input> inputs;
   std::vector<Output> outputs;
   int threads = 0;     // 0 means all cores

@@ -68,9 +68,17 @@ constexpr double kMostThreads = 4096;
 
 CLI::App& AddModelCommand(CLI::App& app, const char* name, const char* help, Options& options) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("MODEL", options.model, "A binary or text GraphDef")
+  command.add_option("MODEL", options.model, "A SavedModel, a GraphDef or a MetaGraphDef")
       ->required()
       ->type_name("");
+  command
+      .add_option(
+          "--signature", options.signature,
+          "Gives names to the inputs and outputs (default: serving_default, or the only one)")
+      ->type_name("KEY");
+  AddRepeated(command, "--tag", "TAG",
+              "Picks one of several MetaGraphs by its tags (default: serve)",
+              [&](const Words& words) { options.tags = words; });
   return command;
 }
 
@@ -80,7 +88,7 @@ CLI::App& AddCallingCommand(CLI::App& app, const char* name, const char* help, O
               "Feeds a tensor from a .npy file, or a literal such as [[1,2]]",
               [&](const Words& words) { ReadInputs(words, options); });
   AddRepeated(command, "-o,--output", "NAME[=FILE]",
-              "Fetches a tensor, into a .npy FILE if given (default: all that nothing consumes)",
+              "Fetches a tensor, into a .npy FILE if given (default: all of the model's outputs)",
               [&](const Words& words) { ReadOutputs(words, options); });
   command.add_option("--threads", options.threads, "The most threads to use (default: all cores)")
       ->type_name("N")
@@ -103,9 +111,9 @@ void AddCommands(CLI::App& app, Options& options) {
   bench.add_flag("--json", options.json, "Prints one JSON object");
 
   CLI::App& dump = AddModelCommand(app, "dump", "Shows the graph", options);
-  dump.add_option("--format", options.format, "summary (default), pbtxt or pb")
+  dump.add_option("--format", options.format, "summary (default), tensors, pbtxt or pb")
       ->type_name("F")
-      ->check(CLI::IsMember({"summary", "pbtxt", "pb"}).description(""));
+      ->check(CLI::IsMember({"summary", "tensors", "pbtxt", "pb"}).description(""));
   dump.add_flag("--optimized", options.optimized, "Summarizes the graph after its rewrites");
   AddRepeated(dump, "-o,--output", "NAME", "Keeps only what this tensor needs",
               [&](const Words& words) {

@@ -1,34 +1,21 @@
 #include "tracefn/tools/command/model.h"
 
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
 #include <filesystem>
 
 #include "tracefn/ops/registry.h"
-#include "tracefn/proto/graph.pb.h"
 #include "tracefn/runtime/formats/convert.h"
 #include "tracefn/runtime/formats/file.h"
 #include "tracefn/runtime/formats/literal.h"
 #include "tracefn/runtime/formats/npy.h"
+#include "tracefn/tracer/load/loaded_model.h"
 
 namespace tracefn::internal {
 namespace {
 
 namespace fs = std::filesystem;
-
-absl::Status RefuseFolder(const fs::path& folder) {
-  std::error_code error;
-  if (fs::exists(folder / "saved_model.pb", error) ||
-      fs::exists(folder / "saved_model.pbtxt", error)) {
-    return Unimplemented(
-        "the folder is a SavedModel, which is not supported yet: give a frozen "
-        "GraphDef");
-  }
-  bool has_checkpoint = false;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    has_checkpoint |= entry.path().extension() == ".index";
-  }
-  return NotFound("it is a folder with no saved_model.pb{}",
-                  has_checkpoint ? "; its checkpoint holds weights but no graph" : "");
-}
 
 bool NamesFile(const std::string& value) {
   std::error_code error;
@@ -52,46 +39,115 @@ absl::StatusOr<Array> ReadValue(const std::string& value, DType dtype) {
   return array;
 }
 
-}  // namespace
-
-absl::Status ReadGraphDef(const std::string& path, proto::GraphDef& graph_def) {
-  if (std::error_code error; fs::is_directory(path, error)) {
-    return WithContext(RefuseFolder(path), path);
+absl::Status AddOutputs(const MetaGraph& model, const TensorNames& names, const Options& options,
+                        Job& job) {
+  job.outputs = options.outputs;
+  if (options.outputs.empty()) RETURN_IF_ERROR(names.CheckPicked());
+  if (options.outputs.empty() && names.signature() == nullptr) {
+    job.endpoints = UnconsumedNodes(model.graph, AllOps());
+    for (const std::string& fetch : job.endpoints.fetches) job.outputs.push_back({fetch});
+    if (!job.outputs.empty() || !job.endpoints.targets.empty()) return absl::OkStatus();
+    return InvalidArgument("{} has no node that nothing consumes: name an output with -o",
+                           options.model);
   }
-  ASSIGN_OR_RETURN(const std::string content, ReadFile(path));
-  const absl::Status status = ParseGraphDef(content, graph_def);
-  return status.ok() ? status : WithContext(status, path);
+  if (options.outputs.empty()) {
+    for (const SignatureTensor& output : names.signature()->outputs)
+      job.outputs.push_back({output.key});
+  }
+  for (const Options::Output& output : job.outputs) {
+    ASSIGN_OR_RETURN(job.endpoints.fetches.emplace_back(),
+                     names.Resolve(output.name, NameRole::kFetch));
+  }
+  return absl::OkStatus();
 }
 
-absl::StatusOr<SourceGraph> OpenModel(const std::string& path) {
-  proto::GraphDef graph_def;
-  RETURN_IF_ERROR(ReadGraphDef(path, graph_def));
-  return ToSourceGraph(std::move(graph_def));
+absl::Status AddInput(const MetaGraph& model, const TensorNames& names, const Options::Input& input,
+                      Job& job) {
+  ASSIGN_OR_RETURN(const std::string tensor, names.Resolve(input.name, NameRole::kFeed));
+  ASSIGN_OR_RETURN(Feed feed, DescribeLoadedFeed(model, tensor, AllOps()));
+  absl::StatusOr<Array> array = ReadValue(input.value, feed.dtype);
+  if (!array.ok()) return WithContext(array.status(), fmt::format("input '{}'", input.name));
+  if (!Compatible(array->shape(), feed.shape)) {
+    return InvalidArgument("input '{}' must have shape {}, but has shape {}", input.name,
+                           feed.shape, array->shape());
+  }
+  feed.dtype = array->dtype();
+  job.endpoints.feeds.push_back(std::move(feed));
+  job.inputs.push_back(*std::move(array));
+  return absl::OkStatus();
+}
+
+bool IsFed(const Endpoints& endpoints, std::string_view tensor) {
+  const TensorName wanted = ParseTensorName(tensor);
+  return std::ranges::any_of(endpoints.feeds, [&](const Feed& feed) {
+    const TensorName fed = ParseTensorName(feed.tensor);
+    return fed.node == wanted.node && fed.index == wanted.index;
+  });
+}
+
+// Names by their keys the inputs that the outputs cannot do without. Import knows only nodes.
+absl::Status CheckNoneMissing(const SourceGraph& source, const ModelSignature& signature,
+                              const Endpoints& given) {
+  Endpoints completed = given;
+  std::vector<std::string> left_out;
+  for (const SignatureTensor& input : signature.inputs) {
+    if (IsFed(completed, input.tensor) || HasDefault(source, input.tensor)) continue;
+    completed.feeds.push_back({input.tensor, input.dtype});
+    left_out.push_back(input.key);
+  }
+  if (left_out.empty() || ImportLoaded(source, given, AllOps()).ok()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Graph graph, ImportLoaded(source, completed, AllOps()));
+  std::vector<std::string> missing;
+  for (size_t i = 0; i < left_out.size(); ++i) {
+    if (graph.inputs()[given.feeds.size() + i]->has_uses()) missing.push_back(left_out[i]);
+  }
+  if (missing.empty()) return absl::OkStatus();
+  return InvalidArgument("the outputs need inputs that are missing: {}",
+                         absl::StrJoin(missing, ", "));
+}
+
+}  // namespace
+
+absl::StatusOr<TensorNames> TensorNames::Of(const MetaGraph& model, const Options& options) {
+  TensorNames names(model, options.signature);
+  if (!options.signature.empty()) RETURN_IF_ERROR(names.picked_.status());
+  return names;
+}
+
+absl::Status TensorNames::CheckPicked() const {
+  if (picked_.ok() || model_->signatures.empty()) return absl::OkStatus();
+  return NotFound("{}: pick one with --signature", MessageOf(picked_.status()));
+}
+
+absl::StatusOr<std::string> TensorNames::Resolve(const std::string& name, NameRole role) const {
+  if (model_->signatures.empty()) return name;
+  const bool feeds = role == NameRole::kFeed;
+  std::vector<std::string> keys;
+  if (const ModelSignature* picked = signature()) {
+    for (const SignatureTensor& tensor : feeds ? picked->inputs : picked->outputs) {
+      if (tensor.key == name) return tensor.tensor;
+      keys.push_back(tensor.key);
+    }
+  }
+  if (!absl::IsNotFound(DescribeFeed(model_->graph, name, AllOps()).status())) return name;
+  RETURN_IF_ERROR(CheckPicked());
+  const std::string_view what = feeds ? "input" : "output";
+  return NotFound(
+      "signature '{0}' has no {1} '{2}', and the graph no such tensor; its {1}s are {3}",
+      (*picked_)->first, what, name, keys.empty() ? "none" : JoinSome(keys));
 }
 
 absl::StatusOr<Job> OpenJob(const Options& options) {
+  ASSIGN_OR_RETURN(MetaGraph model, LoadModel(options.model, options.tags, AllOps()));
+  ASSIGN_OR_RETURN(const TensorNames names, TensorNames::Of(model, options));
   Job job;
-  ASSIGN_OR_RETURN(job.source, OpenModel(options.model));
-  job.outputs = options.outputs;
-  Endpoints& endpoints = job.endpoints;
-  if (options.outputs.empty()) {
-    endpoints = UnconsumedNodes(job.source, AllOps());
-    if (endpoints.fetches.empty() && endpoints.targets.empty()) {
-      return InvalidArgument("{} has no node that nothing consumes: name an output with -o",
-                             options.model);
-    }
-    for (const std::string& fetch : endpoints.fetches) job.outputs.push_back({fetch});
+  RETURN_IF_ERROR(AddOutputs(model, names, options, job));
+  for (const Options::Input& input : options.inputs)
+    RETURN_IF_ERROR(AddInput(model, names, input, job));
+  if (names.signature() != nullptr) {
+    RETURN_IF_ERROR(CheckNoneMissing(model.graph, *names.signature(), job.endpoints));
   }
-  for (const Options::Output& output : options.outputs) endpoints.fetches.push_back(output.name);
-
-  for (const Options::Input& input : options.inputs) {
-    ASSIGN_OR_RETURN(Feed feed, DescribeFeed(job.source, input.name, AllOps()));
-    absl::StatusOr<Array> array = ReadValue(input.value, feed.dtype);
-    if (!array.ok()) return WithContext(array.status(), fmt::format("input '{}'", input.name));
-    feed.dtype = array->dtype();
-    endpoints.feeds.push_back(std::move(feed));
-    job.inputs.push_back(*std::move(array));
-  }
+  job.source = std::move(model.graph);
   return job;
 }
 

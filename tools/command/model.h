@@ -5,15 +5,34 @@
 #include <vector>
 
 #include "tracefn/runtime/exec/program.h"
-#include "tracefn/runtime/formats/graph_def.h"
+#include "tracefn/runtime/formats/meta_graph.h"
 #include "tracefn/runtime/graph/import.h"
+#include "tracefn/runtime/graph/names.h"
 #include "tracefn/tools/command/commands.h"
 
 namespace tracefn::internal {
 
-// The model's graph, as the file has it and as the runtime takes it. Errors name the path.
-absl::Status ReadGraphDef(const std::string& path, proto::GraphDef& graph_def);
-absl::StatusOr<SourceGraph> OpenModel(const std::string& path);
+// Turns the names on the command line into those of the graph's tensors.
+class TensorNames {
+ public:
+  // Fails if --signature names none. `model` must outlive the result.
+  static absl::StatusOr<TensorNames> Of(const MetaGraph& model, const Options& options);
+
+  // Null if the model has no signature, or several and none is picked.
+  const ModelSignature* signature() const { return picked_.ok() ? &(*picked_)->second : nullptr; }
+  // An error if there is none because the model has several.
+  absl::Status CheckPicked() const;
+
+  // A key of the signature, or else a tensor's own name.
+  absl::StatusOr<std::string> Resolve(const std::string& name, NameRole role) const;
+
+ private:
+  TensorNames(const MetaGraph& model, std::string_view key)
+      : model_(&model), picked_(FindSignature(model.signatures, key)) {}
+
+  const MetaGraph* model_;
+  absl::StatusOr<const ModelSignatures::value_type*> picked_;
+};
 
 // What `run` and `bench` call.
 struct Job {

@@ -6,12 +6,13 @@
 #include "tracefn/tools/command/deadline.h"
 #include "tracefn/tools/command/model.h"
 #include "tracefn/tools/command/output.h"
+#include "tracefn/tracer/load/loaded_model.h"
 
 namespace tracefn::internal {
 namespace {
 
 absl::StatusOr<std::vector<Array>> Compute(Job& job, const Options& options) {
-  ASSIGN_OR_RETURN(Graph graph, Import(job.source, job.endpoints, AllOps()));
+  ASSIGN_OR_RETURN(Graph graph, ImportLoaded(job.source, job.endpoints, AllOps()));
   job.source = {};  // so that each weight is freed once it is packed
   if (options.eager) return Interpret(graph, job.inputs, options.threads);
   const Program program(std::move(graph), ProgramOptionsOf(options));

@@ -19,6 +19,10 @@ void AddCallees(std::span<const SourceNode> nodes, std::vector<std::string_view>
   }
 }
 
+bool IsCall(const SourceNode& node, const SourceGraph& source) {
+  return node.op.ends_with("PartitionedCall") || source.library.contains(node.op);
+}
+
 FunctionLibrary CalledFunctions(std::span<const SourceNode> nodes, const FunctionLibrary& library) {
   FunctionLibrary called;
   std::vector<std::string_view> pending;
@@ -42,7 +46,13 @@ absl::StatusOr<SourceGraph> Subgraph(SourceGraph source, std::span<const std::st
   };
   std::vector<const SourceNode*> pending;
   for (const std::string& output : outputs) {
-    pending.push_back(producer(output));
+    // A tensor inside a call is named after the call, as in "call/inner:0".
+    std::string_view name = output;
+    while (producer(name) == nullptr && name.find('/') != name.npos)
+      name = name.substr(0, name.rfind('/'));
+    const SourceNode* node = producer(name);
+    const bool is_inside = name.size() < output.size();
+    pending.push_back(node != nullptr && is_inside && !IsCall(*node, source) ? nullptr : node);
     if (pending.back() == nullptr) return NoSuchNode(source, output, NameRole::kFetch);
   }
   std::vector<bool> needed(source.nodes.size());
@@ -56,6 +66,7 @@ absl::StatusOr<SourceGraph> Subgraph(SourceGraph source, std::span<const std::st
 
   SourceGraph kept;
   kept.producer = source.producer;
+  kept.environment = source.environment;
   for (size_t i = 0; i < needed.size(); ++i) {
     if (needed[i]) kept.nodes.push_back(std::move(source.nodes[i]));
   }

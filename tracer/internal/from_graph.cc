@@ -1,5 +1,6 @@
 #include "tracefn/tracer/internal/from_graph.h"
 
+#include "tracefn/runtime/tf1/lower.h"
 #include "tracefn/tracer/internal/concrete.h"
 #include "tracefn/tracer/structure.h"
 
@@ -21,6 +22,8 @@ TraceKey KeyOf(const std::vector<TensorInfo>& tensors, bool as_list) {
 ConcreteFunction FunctionFromGraph(SourceGraph source, Endpoints endpoints,
                                    const Registry& registry, const ProgramOptions& options,
                                    FunctionNames names) {
+  if (auto lowered = ValueOrThrow(LowerTf1(source, endpoints, registry)))
+    source = *std::move(lowered);
   Graph graph = ValueOrThrow(Import(source, endpoints, registry));
   std::vector<TensorInfo> inputs;
   const bool names_inputs = names.inputs.empty();

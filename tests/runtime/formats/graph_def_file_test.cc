@@ -111,9 +111,9 @@ TEST(GraphDefFile, DeepNestingIsRefused) {
 TEST(GraphDefFile, OtherKindsOfFileAreNamed) {
   const std::string meta_graph = Field(1, Field(4, "serve")) + Field(2, Bytes(kText));
   const std::pair<std::string, const char*> cases[] = {
-      {meta_graph, "MetaGraphDef, which is not supported"},
+      {meta_graph, "looks like a MetaGraphDef"},
       {"# saved\nmeta_info_def {\n}", "MetaGraphDef"},
-      {"\x08\x01" + Field(2, meta_graph), "SavedModel, which is not supported"},
+      {"\x08\x01" + Field(2, meta_graph), "looks like a SavedModel"},
       {Field(2, meta_graph), "SavedModel"},
       {"saved_model_schema_version: 1", "SavedModel"},
       {"\x08\x07" + Field(2, "maker") + Field(7, Field(1, Field(4, "Relu"))), "ONNX"},

@@ -99,7 +99,7 @@ TEST_F(Command, MistakesAreNamed) {
   Write("saved/saved_model.pb", "");
   ExpectError("run absent.pb", "NotFoundError: .*absent.pb");
   ExpectError("run bad.pbtxt", "InvalidArgumentError: bad.pbtxt: .*line 2");
-  ExpectError("run saved", "UnimplementedError: .*SavedModel");
+  ExpectError("run saved", "InvalidArgumentError: saved/saved_model.pb: .*empty");
   ExpectError("run .", "NotFoundError: .*no saved_model.pb");
   ExpectError("run dense.pb", "InvalidArgumentError: .*missing: x");
   ExpectError("run dense.pb -i z=1", "[A-Za-z]+Error: .*'z'.*x");

@@ -1,0 +1,26 @@
+// A model's files, in a folder or in memory.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "tracefn/runtime/state/environment.h"
+
+namespace tracefn::internal {
+
+// The regular files in and below the folder of `graph_file`. Each stays open from its first use, so
+// it can still be read after it is moved or deleted.
+//
+// A symbolic link may not lead out of the folder, with one exception. Caches and build tools link
+// every file of a model, so if `graph_file` is itself a link, then another may lead to the same
+// place relative to its target, or if that lies in a folder named `blobs`, to a file beside it.
+absl::StatusOr<std::shared_ptr<const ModelFiles>> FolderFiles(const std::string& graph_file);
+
+// Contents by path. The first reads the caller's memory, which must outlive it.
+using FileViews = std::map<std::string, std::string_view, std::less<>>;
+std::shared_ptr<const ModelFiles> BorrowedFiles(FileViews files);
+std::shared_ptr<const ModelFiles> CopiedFiles(FileViews files);
+
+}  // namespace tracefn::internal
