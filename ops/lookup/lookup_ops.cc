@@ -224,7 +224,7 @@ constinit const OpDef kMutableHashTableV2 = {.name = "MutableHashTableV2",
 constinit const OpDef kMutableHashTableOfTensorsV2 = {
     .name = "MutableHashTableOfTensorsV2",
     .outputs = "table_handle: resource",
-    .attrs = TRACEFN_TABLE_ATTRS ", value_shape: shape",
+    .attrs = TRACEFN_TABLE_ATTRS ", value_shape: shape = []",
     .traits = kMakesResource,
     .infer = InferScalar,
     .prepare = PrepareTableOfTensors};

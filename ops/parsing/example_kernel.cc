@@ -22,14 +22,14 @@ class ExampleKernel final : public Kernel {
         records_(batch.shape.num_elements()),
         features_(std::move(features)) {
     for (const FeatureSpec& feature : features_) {
-      const auto next = static_cast<int64_t>(column_by_key_.size());
-      columns_.push_back(column_by_key_.try_emplace(feature.key, next).first->second);
+      const int64_t own = std::ssize(columns_);
+      columns_.push_back(column_by_key_.try_emplace(feature.key, own).first->second);
     }
   }
 
   absl::Status Run(const RunArgs& args) const override {
     auto* const cells = reinterpret_cast<FeatureValues*>(args.scratch);
-    std::uninitialized_fill_n(cells, records_ * std::ssize(column_by_key_), FeatureValues());
+    std::uninitialized_fill_n(cells, records_ * std::ssize(features_), FeatureValues());
     for (int64_t record = 0; record < records_; ++record) {
       RETURN_IF_ERROR(Locate(args.in<std::string>(0)[record], record, cells));
     }
@@ -50,7 +50,7 @@ class ExampleKernel final : public Kernel {
     std::span<const FeatureValues> cells;
   };
 
-  // Of several features with one key, the last counts.
+  // Of several features with one key, the last counts. One without a list counts only if sparse.
   absl::Status Locate(std::string_view example, int64_t record, FeatureValues* cells) const {
     bool intact = true;
     const bool read = ForEachFeature(example, [&](std::string_view key, std::string_view feature) {
@@ -58,7 +58,11 @@ class ExampleKernel final : public Kernel {
       if (column == column_by_key_.end()) return;
       const std::optional<FeatureValues> values = ValuesOf(feature);
       intact = intact && values;
-      if (values) cells[column->second * records_ + record] = *values;
+      if (!values) return;
+      if (values->dtype == DType::kInvalid &&
+          features_[column->second].layout != FeatureSpec::kSparse)
+        return;
+      cells[column->second * records_ + record] = *values;
     });
     if (read && intact) return absl::OkStatus();
     return InvalidArgument("Could not parse example input {} as a tf.Example, value: '{}'", record,
@@ -168,6 +172,7 @@ class ExampleKernel final : public Kernel {
       RETURN_IF_ERROR(Read(column, record, args, row, count - splits[record]).status());
     }
     if (spec.layout == FeatureSpec::kRagged) {
+      if (batch_.shape.rank() == 0) return args.Allocate(spec.indices_output, {0}).status();
       return WriteSplits(splits, spec.splits_dtype, args, spec.indices_output);
     }
     if (batch_.shape.rank() == 1) {
@@ -184,7 +189,7 @@ class ExampleKernel final : public Kernel {
   int64_t records_;
   std::vector<FeatureSpec> features_;
   absl::flat_hash_map<std::string_view, int64_t> column_by_key_;  // refers to features_
-  std::vector<int64_t> columns_;                                  // by feature
+  std::vector<int64_t> columns_;  // by feature: the first with its key
 };
 
 }  // namespace

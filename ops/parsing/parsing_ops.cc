@@ -153,6 +153,8 @@ absl::Status InferParse(InferContext& context) {
   ASSIGN_OR_RETURN(const Shape batch, BatchShape(context));
   ASSIGN_OR_RETURN(const std::vector<FeatureSpec> features, FeaturesOf(context));
   const int64_t sparse_rank = batch.has_rank() ? batch.rank() + 1 : kUnknown;
+  // A lone record has no row splits.
+  const int64_t splits = sparse_rank == 1 ? 0 : AddDims(batch.num_elements(), 1);
   for (const FeatureSpec& feature : features) {
     if (feature.layout == FeatureSpec::kSparse) {
       context.set_shape(feature.values_output, {kUnknown});
@@ -160,7 +162,7 @@ absl::Status InferParse(InferContext& context) {
       context.set_shape(feature.shape_output, {sparse_rank});
     } else if (feature.layout == FeatureSpec::kRagged) {
       context.set_shape(feature.values_output, {kUnknown});
-      context.set_shape(feature.indices_output, {AddDims(batch.num_elements(), 1)});
+      context.set_shape(feature.indices_output, {splits});
     } else if (batch.has_rank()) {
       Dims dims = batch.dims();
       if (feature.layout == FeatureSpec::kPadded) dims.push_back(kUnknown);

@@ -13,6 +13,7 @@ namespace {
 
 constexpr int32_t kMalformed = -1;
 constexpr int32_t kReplacement = 0xfffd;
+constexpr int32_t kLastCodePoint = 0x10ffff;
 
 // Removes a character from `text`, which must have a byte. Where it is malformed, removes the
 // longest start of a valid sequence, or one byte: Unicode advises one replacement for each such
@@ -143,7 +144,7 @@ struct ErrorPolicy {
     ASSIGN_OR_RETURN(const int action,
                      ReadChoice(context, "errors", {"strict", "replace", "ignore"}));
     const int64_t replacement = context.attr<int64_t>("replacement_char");
-    if (replacement < 0 || replacement > 0x10ffff) {
+    if (replacement < 0 || replacement > kLastCodePoint) {
       return InvalidArgument("replacement_char {} is not a Unicode code point", replacement);
     }
     return ErrorPolicy{static_cast<Action>(action), static_cast<int32_t>(replacement)};
@@ -247,6 +248,10 @@ absl::StatusOr<KernelPtr> PrepareEncode(PrepareContext& context) {
           return InvalidArgument(
               "input_values[{}] = {} is out of range for Unicode, or a noncharacter", i,
               code_point);
+        } else if (code_point >= 0 && code_point <= kLastCodePoint) {
+          // TensorFlow ignores the error, and drops only what it cannot encode.
+          const bool fits = append != AppendAsUtf8 || utf8proc_codepoint_valid(code_point);
+          append(fits ? code_point : kReplacement, text);
         }
       }
     }

@@ -84,6 +84,7 @@ std::optional<AttrValue> ParseInts(std::string_view items) {
 
 std::optional<AttrValue> ParseDefault(size_t kind, std::string_view text) {
   const std::string_view inside = text.size() < 2 ? "" : text.substr(1, text.size() - 2);
+  if (static const Shape scalar; kind == KindOf<Shape>() && text == "[]") return scalar;
   if (text == "[]" || (kind == KindOf<Ints>() && text.starts_with('['))) return ParseInts(inside);
   if (int64_t value = 0; kind == KindOf<int64_t>() && absl::SimpleAtoi(ToAbsl(text), &value)) {
     return value;

@@ -38,6 +38,12 @@ TEST(Signature, SlipsInTheNotationAreNamed) {
   EXPECT_TRUE(FailsWith(ParseSignature({.name = "A", .attrs = "n: int = x"}).status(), "default"));
 }
 
+TEST(Signature, AShapeMayDefaultToAScalars) {
+  const absl::StatusOr<Signature> signature =
+      ParseSignature({.name = "A", .attrs = "s: shape = []"});
+  EXPECT_TRUE(std::get<Shape>(*signature->attrs[0].default_value) == Shape());
+}
+
 TEST(CheckCall, GivesTheOutputTypes) {
   EXPECT_THAT(*Check({kString, kString, kInt64, kBool}), ElementsAre(kString, kString, kInt64));
   EXPECT_THAT(*Check({kFloat32, kInt32, kBool}, {{"count", 0}, {"out_type", kInt32}}),
