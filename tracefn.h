@@ -33,6 +33,7 @@
 #include "tracefn/tracer/maybe_ragged.h"
 #include "tracefn/tracer/operand.h"
 #include "tracefn/tracer/ops/array.h"
+#include "tracefn/tracer/ops/conv.h"
 #include "tracefn/tracer/ops/debugging.h"
 #include "tracefn/tracer/ops/gather.h"
 #include "tracefn/tracer/ops/generate.h"

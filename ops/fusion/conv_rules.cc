@@ -25,7 +25,9 @@ Ints IntsAttr(const Node& node, std::string_view name) {
   return list != nullptr ? *list : Ints();
 }
 
-bool HasChannelsLast(const Node& node) { return node.attr<std::string>("data_format").ends_with('C'); }
+bool HasChannelsLast(const Node& node) {
+  return node.attr<std::string>("data_format").ends_with('C');
+}
 
 // Empty unless it is a constant.
 Dims ConstantInts(Value value) { return value.constant() ? ReadIndices(value.constant()) : Dims(); }
@@ -44,7 +46,8 @@ bool PadsWithZeros(const Node& node) {
   if (!node.Is(kPadV2)) return node.Is(kPad);
   const Array& value = node.input(2).constant();
   const auto* const bytes = value ? static_cast<const std::byte*>(value.data()) : nullptr;
-  return value && std::all_of(bytes, bytes + value.bytes(), [](std::byte b) { return b == std::byte{0}; });
+  return value &&
+         std::all_of(bytes, bytes + value.bytes(), [](std::byte b) { return b == std::byte{0}; });
 }
 
 bool PadIntoConv(Graph& graph, Node& conv) {
@@ -67,7 +70,8 @@ bool PadIntoConv(Graph& graph, Node& conv) {
 
 // Whether `node` turns [batch, width, channels] into [batch, 1, width, channels], or back.
 bool AddsOrDropsHeight(const Node& node) {
-  if (node.is_doomed() || !(node.Is(kExpandDims) || node.Is(kSqueeze) || node.Is(kReshape))) return false;
+  if (node.is_doomed() || !(node.Is(kExpandDims) || node.Is(kSqueeze) || node.Is(kReshape)))
+    return false;
   const Shape& from = node.input(0).shape();
   const Shape& to = node.output().shape();
   const Shape& line = node.Is(kSqueeze) || to.rank() == 3 ? to : from;
@@ -80,9 +84,11 @@ NodeSpec DropHeight(Value image) { return {&kSqueeze, {{"squeeze_dims", Ints{1}}
 
 bool BlocksIntoDilations(Graph& graph, Node& conv) {
   const bool is_line = AddsOrDropsHeight(*conv.input(0).node);
-  const Node* split = (is_line ? conv.input(0).node->input(0) : conv.input(0)).ProducerIf(kSpaceToBatchND);
+  const Node* split =
+      (is_line ? conv.input(0).node->input(0) : conv.input(0)).ProducerIf(kSpaceToBatchND);
   Node* join = split != nullptr ? FusibleReader(conv.output()) : nullptr;
-  if (join != nullptr && is_line) join = AddsOrDropsHeight(*join) ? FusibleReader(join->output()) : nullptr;
+  if (join != nullptr && is_line)
+    join = AddsOrDropsHeight(*join) ? FusibleReader(join->output()) : nullptr;
   if (join == nullptr || !join->Is(kBatchToSpaceND) || !HasChannelsLast(conv)) return false;
   const Ints ones(4, 1);
   if (conv.attr<std::string>("padding") != "VALID" || IntsAttr(conv, "strides") != ones ||
@@ -95,8 +101,8 @@ bool BlocksIntoDilations(Graph& graph, Node& conv) {
   const Dims pads = ConstantInts(split->input(2));
   const Dims crops = ConstantInts(join->input(2));
   Value input = split->input(0);
-  if (block.size() != axes || block != ConstantInts(join->input(1)) || pads.empty() || crops.empty() ||
-      !input.shape().has_rank()) {
+  if (block.size() != axes || block != ConstantInts(join->input(1)) || pads.empty() ||
+      crops.empty() || !input.shape().has_rank()) {
     return false;
   }
   Ints dilations = ones;
@@ -105,7 +111,8 @@ bool BlocksIntoDilations(Graph& graph, Node& conv) {
     // With a known size, the blocks are known to divide it.
     const int axis = static_cast<int>(1 + i / 2);
     const bool is_sure = IsKnown(input.shape()[axis]) && join->output().shape()[axis] > 0;
-    if (!is_sure || crops[i] > pads[i] || std::max(pads[i], block[i / 2]) > kLargestAttr) return false;
+    if (!is_sure || crops[i] > pads[i] || std::max(pads[i], block[i / 2]) > kLargestAttr)
+      return false;
     dilations[3 - axes + i / 2] = block[i / 2];
     paddings[6 - 2 * axes + i] = pads[i] - crops[i];
   }
@@ -115,11 +122,14 @@ bool BlocksIntoDilations(Graph& graph, Node& conv) {
   AppendOrigins(*split, spec);
   AppendOrigins(*join, spec);
   if (!is_line) return graph.Redefine(*join, std::move(spec)).ok();
-  const auto image = graph.Add({&kExpandDims, {}, {input, graph.AddConstant(MakeScalar(1))}, spec.origins}, join);
+  const auto image =
+      graph.Add({&kExpandDims, {}, {input, graph.AddConstant(MakeScalar(1))}, spec.origins}, join);
   if (!image.ok()) return false;
   spec.inputs[0] = (*image)->output();
   const auto dilated = graph.Add(std::move(spec), join);
-  return dilated.ok() && graph.Redefine(*join, DropHeight((*dilated)->output())).ok();
+  if (!dilated.ok() || !graph.Redefine(*join, DropHeight((*dilated)->output())).ok()) return false;
+  graph.Reinfer(*join);  // the blocks had hidden that the batch is the input's
+  return true;
 }
 
 bool ExpandBatchNorm(Graph& graph, Node& norm) {
@@ -145,13 +155,16 @@ bool ExpandBatchNorm(Graph& graph, Node& norm) {
     return folded ? graph.AddConstant(folded->front()) : node.output();
   };
   const Value epsilon = graph.AddConstant(MakeScalar(norm.attr<float>("epsilon")));
-  const Value factor = add(kMul, {add(kRsqrt, {add(kAddV2, {norm.input(4), epsilon})}), norm.input(1)});
+  const Value factor =
+      add(kMul, {add(kRsqrt, {add(kAddV2, {norm.input(4), epsilon})}), norm.input(1)});
   const Value scaled = add(kMul, {add(kSub, {x, norm.input(3)}), factor});
   graph.ReplaceUses(norm.output(), add(kAddV2, {scaled, norm.input(2)}));
   return true;
 }
 
-bool IsByChannel(const Shape& operand) { return operand.Product(0, std::max(0, operand.rank() - 1)) == 1; }
+bool IsByChannel(const Shape& operand) {
+  return operand.Product(0, std::max(0, operand.rank() - 1)) == 1;
+}
 
 // x * scale + bias, by channel.
 class Affine {
@@ -162,7 +175,8 @@ class Affine {
   bool Append(const Node& reader, Value value) {
     const bool scales = reader.Is(kMul) || reader.Is(kRealDiv);
     const bool inverts = reader.Is(kSub) || reader.Is(kRealDiv);
-    const bool adds = reader.Is(kAdd) || reader.Is(kAddV2) || reader.Is(kBiasAdd) || reader.Is(kSub);
+    const bool adds =
+        reader.Is(kAdd) || reader.Is(kAddV2) || reader.Is(kBiasAdd) || reader.Is(kSub);
     if (!(scales || adds) || (inverts && reader.input(0) != value)) return false;
     const std::optional<Value> operand = OtherOperand(reader, value);
     if (!operand || !operand->constant() || !IsByChannel(operand->shape())) return false;
@@ -221,14 +235,16 @@ bool FuseConvEpilogue(Graph& graph, Node& conv) {
   AppendOrigins(conv, spec);
 
   const Node* reader = FusibleReader(conv.output());
-  const bool is_line = reader != nullptr && reader->input(0) == conv.output() && AddsOrDropsHeight(*reader);
+  const bool is_line =
+      reader != nullptr && reader->input(0) == conv.output() && AddsOrDropsHeight(*reader);
   const Value start = is_line ? reader->output() : conv.output();
   Value end = start;
 
   // Only a constant filter is scaled for free.
   const Value filter = conv.input(kFilterInput);
   const int64_t channels = conv.output().shape().dims().back();
-  const bool merges = filter.constant() && IsKnown(channels) && channels <= filter.constant().size();
+  const bool merges =
+      filter.constant() && IsKnown(channels) && channels <= filter.constant().size();
   Affine affine(merges ? static_cast<size_t>(channels) : 0);
   while (merges && (reader = FusibleReader(end)) != nullptr && affine.Append(*reader, end)) {
     AppendOrigins(*reader, spec);
