@@ -83,7 +83,7 @@ constinit const OpDef kPlaceholder = {.name = "Placeholder",
 constinit const OpDef kPlaceholderWithDefault = {.name = "PlaceholderWithDefault",
                                                  .inputs = "input: dtype",
                                                  .outputs = "output: dtype",
-                                                 .attrs = "dtype: any, shape: shape = ?",
+                                                 .attrs = "dtype: any, shape: shape",
                                                  .traits = kForwardsInputs,
                                                  .infer = InferIdentity,
                                                  .prepare = PrepareIdentity};

@@ -1,0 +1,30 @@
+// Real TensorFlow, in the Python that the environment variable TRACEFN_TF_PYTHON names.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace tracefn::test {
+
+// Skips the test without that variable. Files pass both ways through a temporary folder.
+class TensorFlow : public testing::Test {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  void Write(const std::string& name, std::string_view content) const;
+  bool Exists(const std::string& name) const;
+  std::string Read(const std::string& name) const;
+
+  // Runs a job of tensorflow_peer.py on the folder. A failure shows what the script printed.
+  testing::AssertionResult Start(std::string job) const;
+
+ private:
+  std::string python_;
+  std::filesystem::path folder_;
+};
+
+}  // namespace tracefn::test
