@@ -75,7 +75,7 @@ Tensor zeros(const IntList& shape, const ZerosOptions& options) {
 
 Tensor ones(const IntList& shape, const ZerosOptions& options) {
   const NameScope scope("ones", shape.location());
-  return Filled(scope, shape, OneOf(options.dtype));
+  return Filled(scope, shape, OneOperand(options.dtype));
 }
 
 Tensor zeros_like(const Operand& input, const ZerosLikeOptions& options) {
@@ -83,7 +83,7 @@ Tensor zeros_like(const Operand& input, const ZerosLikeOptions& options) {
 }
 
 Tensor ones_like(const Operand& input, const ZerosLikeOptions& options) {
-  return FilledLike("ones_like", kOnesLike, OneOf, input, options.dtype);
+  return FilledLike("ones_like", kOnesLike, OneOperand, input, options.dtype);
 }
 
 Tensor fill(const IntList& dims, const Operand& value) {
@@ -152,10 +152,11 @@ Tensor one_hot(const Operand& indices, const Operand& depth, const OneHotOptions
   if (options.on_value.has_value()) given.push_back(*options.on_value);
   if (options.off_value.has_value()) given.push_back(*options.off_value);
   const DType dtype = options.dtype != DType::kInvalid ? options.dtype : SharedDType(given);
-  return Apply(kOneHot,
-               {indices, depth, options.on_value.has_value() ? *options.on_value : OneOf(dtype),
-                options.off_value.has_value() ? *options.off_value : ZeroOperand(dtype)},
-               {{"T", dtype}, {"axis", options.axis}}, "one_hot");
+  return Apply(
+      kOneHot,
+      {indices, depth, options.on_value.has_value() ? *options.on_value : OneOperand(dtype),
+       options.off_value.has_value() ? *options.off_value : ZeroOperand(dtype)},
+      {{"T", dtype}, {"axis", options.axis}}, "one_hot");
 }
 
 Tensor sequence_mask(const Operand& lengths, const SequenceMaskOptions& options) {

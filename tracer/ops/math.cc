@@ -51,7 +51,7 @@ Tensor log_sigmoid(const Operand& x) {
   return Apply(kNeg, {softplus(negative(x))}, {}, scope.name());
 }
 
-Tensor add(const Operand& x, const Operand& y) { return Apply(kAddV2, {x, y}, {}, "Add"); }
+Tensor add(const Operand& x, const Operand& y) { return Plus(x, y, "Add"); }
 Tensor subtract(const Operand& x, const Operand& y) { return Apply(kSub, {x, y}); }
 Tensor multiply(const Operand& x, const Operand& y) { return Apply(kMul, {x, y}); }
 Tensor pow(const Operand& x, const Operand& y) { return Apply(kPow, {x, y}); }

@@ -11,7 +11,7 @@ using namespace internal;
 namespace {
 
 // TensorFlow names an operator's node otherwise than its function's.
-Tensor Add(const Operand& x, const Operand& y) { return Apply(kAddV2, {x, y}, {}, "add"); }
+Tensor Add(const Operand& x, const Operand& y) { return Plus(x, y, "add"); }
 Tensor Subtract(const Operand& x, const Operand& y) { return Apply(kSub, {x, y}, {}, "sub"); }
 Tensor Multiply(const Operand& x, const Operand& y) { return Apply(kMul, {x, y}, {}, "mul"); }
 Tensor Modulo(const Operand& x, const Operand& y) { return Apply(kFloorMod, {x, y}, {}, "mod"); }
@@ -71,6 +71,12 @@ Tensor operator-(const TensorSide& x) { return negative(x); }
 Tensor operator~(const TensorSide& x) {
   return DTypeOf(x) == bool_ ? logical_not(x) : bitwise::invert(x);
 }
-Tensor operator!(const TensorSide& x) { return logical_not(x); }
+
+Tensor operator!(const Tensor& x) {
+  const Operand operand(x, {});
+  return x.dtype() == bool_
+             ? logical_not(operand)
+             : Apply(kEqual, {operand, Operand(*ZeroOperand(x.dtype()).literal(), {})});
+}
 
 }  // namespace tracefn

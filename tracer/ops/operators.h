@@ -59,7 +59,9 @@ TRACEFN_BINARY_OPERATOR(!=);
 
 Tensor operator-(const internal::TensorSide& x);
 Tensor operator~(const internal::TensorSide& x);
-Tensor operator!(const internal::TensorSide& x);  // for bools only
+// True where an element is false or zero, which suits any dtype. It takes a Tensor itself so as to
+// beat the conversion to bool.
+Tensor operator!(const Tensor& x);
 
 // `x += y` is `x = x + y`: other copies of x keep their value.
 Tensor& operator+=(Tensor& x, const Operand& y);

@@ -43,11 +43,22 @@ std::string PlaceholderAmong(std::span<const std::string> pieces) {
   return placeholder;
 }
 
+// Alone, such a tensor is printed as it is, without quotes or escapes.
+bool IsScalarStringTensor(const Operand& operand) {
+  return operand.tensor() != nullptr && DTypeOf(operand) == string &&
+         StaticShapeOf(operand) == Shape();
+}
+
 }  // namespace
 
 void print(std::initializer_list<PrintItem> inputs, const PrintOptions& options,
            SourceLocation location) {
   const CallSite site(location);
+  const Attrs attrs = {{"end", options.end}, {"output_stream", options.output_stream}};
+  if (inputs.size() == 1 && IsScalarStringTensor(inputs.begin()->operand)) {
+    Apply(kPrintV2, {inputs.begin()->operand}, attrs);
+    return;
+  }
   std::vector<Operand> tensors;
   std::vector<std::string> pieces(1);  // the text around them
   for (const PrintItem& item : inputs) {
@@ -65,7 +76,7 @@ void print(std::initializer_list<PrintItem> inputs, const PrintOptions& options,
   Apply(kPrintV2,
         {strings::format(text, tensors,
                          {.placeholder = placeholder, .summarize = options.summarize})},
-        {{"end", options.end}, {"output_stream", options.output_stream}});
+        attrs);
 }
 
 std::ostream* config::set_print_stream(std::ostream* stream) { return SetPrintStream(stream); }

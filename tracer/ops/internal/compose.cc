@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tracefn/ops/array/array_ops.h"
+#include "tracefn/ops/elementwise/elementwise_ops.h"
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/op/shape_rules.h"
 #include "tracefn/tracer/index.h"
@@ -115,9 +116,14 @@ Tensor Unchanged(const Operand& operand, DType dtype) {
   return TensorAccess::Make(EagerArray(tensor, CallerLine()).Owned());
 }
 
+Tensor Plus(const Operand& x, const Operand& y, std::string_view name) {
+  const bool joins = DTypeOf(x.tensor() != nullptr ? x : y) == string;
+  return Apply(joins ? kAdd : kAddV2, {x, y}, {}, name);
+}
+
 Operand ZeroOperand(DType dtype) { return dtype == string ? Operand("") : ScalarOf(0, dtype); }
 
-Operand OneOf(DType dtype) { return ScalarOf(1, dtype); }
+Operand OneOperand(DType dtype) { return ScalarOf(1, dtype); }
 
 int RequireRank(const Operand& operand, std::string_view function) {
   const Shape shape = StaticShapeOf(operand);

@@ -40,9 +40,12 @@ DType SharedDType(absl::Span<const Operand> operands);
 // For a function that has nothing to do: adds no node for a tensor, yet never returns a borrow.
 Tensor Unchanged(const Operand& operand, DType dtype = DType::kInvalid);
 
+// x + y. TensorFlow's AddV2 takes no strings, so those get the older Add.
+Tensor Plus(const Operand& x, const Operand& y, std::string_view name);
+
 // Scalars of any dtype that has them. A string's zero is empty.
 Operand ZeroOperand(DType dtype);
-Operand OneOf(DType dtype);
+Operand OneOperand(DType dtype);
 
 // ValueError if the rank is unknown, or the axis outside it.
 int RequireRank(const Operand& operand, std::string_view function);
