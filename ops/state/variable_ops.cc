@@ -214,7 +214,9 @@ constexpr const Rule* kGatherRules[] = {&kGatherFromConstant};
 constinit const OpDef kVarHandleOp = {
     .name = "VarHandleOp",
     .outputs = "resource: resource",
-    .attrs = "container: bytes = '', shared_name: bytes = '', dtype: any, shape: shape",
+    .attrs =
+        "container: bytes = '', shared_name: bytes = '', dtype: any, shape: shape, "
+        "allowed_devices: strings = []",
     .traits = kStateful | kMakesResource,
     .infer = InferScalar,
     .prepare = PrepareHandle};
