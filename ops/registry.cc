@@ -9,8 +9,10 @@
 #include "tracefn/ops/parsing/parsing_ops.h"
 #include "tracefn/ops/pool/pool_ops.h"
 #include "tracefn/ops/product/product_ops.h"
+#include "tracefn/ops/ragged/ragged_ops.h"
 #include "tracefn/ops/random/random_ops.h"
 #include "tracefn/ops/reduce/reduce_ops.h"
+#include "tracefn/ops/sparse/sparse_ops.h"
 #include "tracefn/ops/state/variable_ops.h"
 #include "tracefn/ops/strings/string_ops.h"
 #include "tracefn/runtime/op/structural.h"
@@ -27,11 +29,13 @@ const Registry& AllOps() {
       ListOps(),
       ProductOps(),
       ElementwiseOps(),
+      RaggedOps(),
       RandomOps(),
       ReduceOps(),
       LookupOps(),
       ParsingOps(),
       StringOps(),
+      SparseOps(),
       StructuralOps(),
       VariableOps(),
   });

@@ -43,6 +43,21 @@ absl::Status Indices::CheckBelow(int64_t limit, const Shape& shape, std::string_
   return absl::OkStatus();
 }
 
+absl::StatusOr<int64_t> CountSortedSegments(const Indices& ids, int64_t count) {
+  int64_t last = -1;
+  for (int64_t row = 0; row < count; ++row) {
+    const int64_t id = ids[row];
+    if (id < 0)
+      return InvalidArgument("segment ids must be >= 0, but segment_ids[{}] = {}", row, id);
+    if (id < last) {
+      return InvalidArgument("segment ids are not increasing: segment_ids[{}] = {} follows {}", row,
+                             id, last);
+    }
+    last = id;
+  }
+  return AddDims(last, 1);
+}
+
 absl::StatusOr<Shape> SliceIndexer::PickedShape(const Shape& target, const Shape& indices) {
   RETURN_IF_ERROR(CheckMinRank(indices, 1, "indices"));
   if (!target.has_rank() || !indices.has_rank()) return Shape::UnknownRank();

@@ -31,6 +31,29 @@ class Indices {
   const void* elements_;
 };
 
+// One more than the last of `count` segment ids. Refuses negative ones, and ones that descend.
+absl::StatusOr<int64_t> CountSortedSegments(const Indices& ids, int64_t count);
+
+// Indices to write, of int32 or int64. Each must fit the dtype.
+class MutableIndices {
+ public:
+  MutableIndices(DType dtype, void* elements) : dtype_(dtype), elements_(elements) {}
+
+  static int64_t Highest(DType dtype) { return dtype == DType::kInt32 ? INT32_MAX : INT64_MAX; }
+
+  void Set(int64_t i, int64_t index) const {
+    if (dtype_ == DType::kInt32) {
+      static_cast<int32_t*>(elements_)[i] = static_cast<int32_t>(index);
+    } else {
+      static_cast<int64_t*>(elements_)[i] = index;
+    }
+  }
+
+ private:
+  DType dtype_;
+  void* elements_;
+};
+
 // The indices of GatherNd and the scatters: each row along their last axis picks one slice of the
 // target by its leading coordinates.
 class SliceIndexer {

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <limits>
 
+#include "tracefn/ops/array/indices.h"
 #include "tracefn/ops/reduce/axis_split.h"
 #include "tracefn/ops/reduce/reduce_ops.h"
 #include "tracefn/ops/reduce/reducer.h"
@@ -71,21 +72,6 @@ absl::Status InferSorted(InferContext& context) {
   return InferSegments(context, ids.has_rank() ? ids : Shape::OfRank(1), kUnknown);
 }
 
-absl::StatusOr<int64_t> CountSortedSegments(const Rows& rows, const RunArgs& args) {
-  int64_t last = -1;
-  for (int64_t row = 0; row < rows.count; ++row) {
-    const int64_t id = rows.Id(args, row);
-    if (id < 0)
-      return InvalidArgument("segment ids must be >= 0, but segment_ids[{}] = {}", row, id);
-    if (id < last) {
-      return InvalidArgument("segment ids are not increasing: segment_ids[{}] = {} follows {}", row,
-                             id, last);
-    }
-    last = id;
-  }
-  return AddDims(last, 1);
-}
-
 KernelPtr MakeSorted(const PrepareContext& context, Reduction reduction) {
   const Rows rows(context, reduction);
   return MakeKernel(
@@ -93,7 +79,8 @@ KernelPtr MakeSorted(const PrepareContext& context, Reduction reduction) {
       [rows, reduction, data = context.shape(0)](const RunArgs& args) -> absl::Status {
         const Reducer& reducer = rows.reducer;
         Shape shape = data;
-        ASSIGN_OR_RETURN(shape[0], CountSortedSegments(rows, args));
+        ASSIGN_OR_RETURN(shape[0],
+                         CountSortedSegments({rows.id_dtype, args.inputs[1]}, rows.count));
         ASSIGN_OR_RETURN(void* const out, args.Allocate(0, shape));
         const int64_t results = shape.num_elements();
         if (results == 0) return absl::OkStatus();

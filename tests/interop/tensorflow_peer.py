@@ -15,7 +15,7 @@ from tensorflow.core.framework.op_def_pb2 import OpDef
 from tensorflow.python.framework import op_def_registry
 
 # Traced graphs are those of TensorFlow 2.11, which lacks these attributes.
-NEWER_ATTRS = {"bad_indices_policy", "grad_a", "grad_b", "grad_x", "grad_y"}
+NEWER_ATTRS = {"bad_indices_policy", "grad_a", "grad_b", "grad_x", "grad_y", "sparse_gradient"}
 NEWER_ATTRS_BY_OP = {"TopKV2": {"Tk", "index_type"}, "VarHandleOp": {"debug_name"}}
 
 KINDS = {
