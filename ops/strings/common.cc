@@ -38,10 +38,7 @@ absl::StatusOr<int> ReadChoice(const OpContext& context, std::string_view attr,
 
 std::string Printable(std::string_view bytes) {
   constexpr size_t kShown = 200;
-  const bool is_text = std::ranges::none_of(bytes, [](unsigned char c) { return c < '\t'; });
-  const absl::string_view start = ToAbsl(bytes.substr(0, kShown));
-  return (is_text ? absl::Utf8SafeCHexEscape(start) : absl::CHexEscape(start)) +
-         (bytes.size() > kShown ? "..." : "");
+  return absl::CHexEscape(ToAbsl(bytes.substr(0, kShown))) + (bytes.size() > kShown ? "..." : "");
 }
 
 NumberParser ParserFor(DType dtype) {

@@ -34,6 +34,7 @@ TEST(StringToNumber, Cases) {
        Gives({"float32 [1 0.5 31 inf nan]"})},
       {"StringToNumber", {"string ['+7' '010']"}, Gives({"int64 [7 10]"}), {{"out_type", kInt64}}},
       {"StringToNumber", {"string ['1' '1f' '']"}, Fails("convert string: 1f")},
+      {"StringToNumber", {R"(string '\377')"}, Fails(R"(string: \xff)")},
       {"StringToNumber", {"string '2147483648'"}, Fails("2147483648"), {{"out_type", kInt32}}},
   });
 }
