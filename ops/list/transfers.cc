@@ -18,6 +18,12 @@ absl::Status Narrow(Shape& shape, const Shape& other) {
   return absl::OkStatus();
 }
 
+absl::Status CheckWanted(int64_t index, const Shape& shape, const Shape& wanted) {
+  if (Compatible(shape, wanted)) return absl::OkStatus();
+  return InvalidArgument("item {} has shape {}, which is incompatible with the element shape {}",
+                         index, shape, wanted);
+}
+
 absl::Status CheckDefined(const Shape& shape) {
   if (shape.is_static()) return absl::OkStatus();
   return InvalidArgument(
@@ -55,12 +61,12 @@ absl::StatusOr<Joint> FindJoint(const ItemStore& store, Shape element) {
   RETURN_IF_ERROR(Narrow(element, store.element_shape()));
   RETURN_IF_ERROR(JoinedShape(element).status());
   Joint joint = {RowShape(element), element.has_rank() ? element[0] : kUnknown};
-  // As in TensorFlow, the items tell the length only where they must tell the rows' shape too.
-  bool infers_length = !IsKnown(joint.length) && !joint.row.is_static();
+  bool infers_length = !IsKnown(joint.length);
   for (int64_t i = 0; i < store.size(); ++i) {
     const Shape* shape = store.Find(i).shape;
     if (shape == nullptr) continue;
     RETURN_IF_ERROR(JoinedShape(*shape).status());
+    RETURN_IF_ERROR(CheckWanted(i, *shape, element));
     RETURN_IF_ERROR(Narrow(joint.row, RowShape(*shape)));
     if (!infers_length) continue;
     infers_length = !SurelyDifferent(joint.length, (*shape)[0]);
@@ -139,10 +145,7 @@ absl::Status ReadItem(const ItemStore& store, int64_t index, const Shape& wanted
   RETURN_IF_ERROR(CheckItemIndex(store, index));
   const Item item = store.Find(index);
   if (item.shape == nullptr) return ReadZeros(store, wanted, args, output);
-  if (!Compatible(*item.shape, wanted)) {
-    return InvalidArgument("item {} has shape {}, which is incompatible with the element shape {}",
-                           index, *item.shape, wanted);
-  }
+  RETURN_IF_ERROR(CheckWanted(index, *item.shape, wanted));
   ASSIGN_OR_RETURN(void* const copy, args.Allocate(output, *item.shape));
   CopyElements(store.dtype(), item.elements, item.shape->num_elements(), copy);
   return absl::OkStatus();
@@ -183,8 +186,8 @@ absl::Status JoinItems(const ItemStore& store, const Shape& wanted,
   int64_t rows = 0;
   for (int64_t i = 0; i < store.size(); ++i) {
     const Shape* shape = store.Find(i).shape;
-    lengths[i] = shape != nullptr ? (*shape)[0] : joint.length;
-    if (!IsKnown(lengths[i]) && i < std::ssize(leading_dims)) lengths[i] = leading_dims[i];
+    const int64_t stated = i < std::ssize(leading_dims) ? leading_dims[i] : joint.length;
+    lengths[i] = shape != nullptr ? (*shape)[0] : stated;
     if (lengths[i] < 0) {
       return InvalidArgument(
           "item {} is not set, and neither the element shape nor leading_dims tells its length", i);

@@ -4,6 +4,7 @@
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/graph/declared.h"
+#include "tracefn/runtime/graph/names.h"
 
 namespace tracefn::internal::tf1 {
 namespace {
@@ -15,8 +16,9 @@ std::vector<int> Predecessors(const WorkNode& node) {
 }
 
 absl::StatusOr<DType> DeclaredType(const SourceNode& node, int output, const Registry& registry) {
+  // This is right for the control flow ops. Any other op without a definition never runs.
   const DType* stated = node.attrs.Find<DType>("T");
-  if (stated != nullptr && IsControlFlowOp(node.op)) return *stated;
+  if (stated != nullptr && DefinitionOf(node, registry) == nullptr) return *stated;
   ASSIGN_OR_RETURN(const Feed declared, DeclaredFeed(node, output, node.name, registry));
   if (declared.dtype != DType::kInvalid) return declared.dtype;
   return InvalidArgument("'{}' ({}) is needed outside its branch, but its dtype is not declared",

@@ -148,7 +148,8 @@ TEST(Tf1ControlFlow, MergeTellsWhichInputWasLive) {
 }
 
 TEST(Tf1ControlFlow, ATensorInABranchCanBeFetchedWhileItIsLive) {
-  const Tf1Graph g = Forked();
+  Tf1Graph g = Forked();
+  EXPECT_TRUE(g.Fails(With(true, 4), {g.Op("NoSuchOp", {"doubled"})}, "not supported"));
   EXPECT_TRUE(
       g.Gives(With(true, 4), {"doubled", "fork:1", "merge"}, {"int32 8", "int32 4", "int32 8"}));
   EXPECT_TRUE(g.Fails(With(false, 4), {"doubled"}, "doubled does not have a value"));
