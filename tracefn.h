@@ -31,6 +31,7 @@
 #include "tracefn/tracer/index.h"
 #include "tracefn/tracer/literal.h"
 #include "tracefn/tracer/maybe_ragged.h"
+#include "tracefn/tracer/model.h"
 #include "tracefn/tracer/operand.h"
 #include "tracefn/tracer/ops/array.h"
 #include "tracefn/tracer/ops/conv.h"
@@ -48,10 +49,13 @@
 #include "tracefn/tracer/ops/strings.h"
 #include "tracefn/tracer/outputs.h"
 #include "tracefn/tracer/raw_op.h"
+#include "tracefn/tracer/register_op.h"
 #include "tracefn/tracer/runner.h"
+#include "tracefn/tracer/session.h"
 #include "tracefn/tracer/structure.h"
 #include "tracefn/tracer/tensor.h"
 #include "tracefn/tracer/tensor_shape.h"
+#include "tracefn/tracer/variable.h"
 
 #pragma pop_macro("Always")
 #pragma pop_macro("Bool")

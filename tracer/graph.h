@@ -45,6 +45,7 @@ class Graph {
 
  private:
   friend class ConcreteFunction;
+  friend class Model;
 
   explicit Graph(std::shared_ptr<const internal::SourceGraph> source)
       : source_(std::move(source)) {}

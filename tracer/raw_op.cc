@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <optional>
 
-#include "tracefn/ops/registry.h"
+#include "tracefn/runtime/graph/origin.h"
+#include "tracefn/runtime/op/open_op.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/tracer/internal/apply.h"
 #include "tracefn/tracer/internal/literals.h"
 #include "tracefn/tracer/internal/names.h"
+#include "tracefn/tracer/internal/registered_ops.h"
 
 namespace tracefn {
 namespace internal {
@@ -93,22 +95,65 @@ Attrs ToAttrs(const OpDef& op, const std::vector<Attribute>& attributes, SourceL
   return attrs;
 }
 
+// A user's op declares no attributes, so each value has the kind that it looks like.
+std::string_view NaturalKind(const Attribute::Value& value) {
+  const auto* operand = std::get_if<Operand>(&value);
+  if (operand == nullptr) return {};
+  const int rank = StaticShapeOf(*operand).rank();
+  const DType dtype = DTypeOf(*operand);
+  if (operand->tensor() != nullptr || rank > 1) return "tensor";
+  if (StaticShapeOf(*operand).num_elements() == 0) return "ints";
+  if (dtype == DType::kString) return rank == 0 ? "bytes" : "strings";
+  if (kFloatingTypes.contains(dtype)) return rank == 0 ? "float" : "floats";
+  if (dtype == DType::kBool) return "bool";
+  return rank == 0 ? "int" : "ints";
+}
+
+Attrs ToOpenAttrs(const OpDef& op, const std::vector<Input>& inputs,
+                  const std::vector<Attribute>& attributes, SourceLocation location) {
+  Attrs attrs;
+  for (const Attribute& attribute : attributes) {
+    MaybeAttr value = ToAttr(attribute.value(), NaturalKind(attribute.value()), location);
+    if (!value) {
+      throw TypeError(AtLine(fmt::format("attribute '{}' of {} is of no kind that an op can have",
+                                         attribute.name(), op.name),
+                             location));
+    }
+    attrs.Set(attribute.name(), *std::move(value));
+  }
+  TensorInfos infos;
+  for (const Input& input : inputs) {
+    infos.push_back(input.tensor != nullptr
+                        ? TensorInfo{input.tensor->dtype(), StaticShape(*input.tensor)}
+                        : TensorInfo::Of(ToArray(*input.literal, DType::kInvalid, location)));
+  }
+  const absl::Status status = op.signature().open->AddOutputTypes(attrs, infos);
+  if (!status.ok()) ThrowIfError(AtNode(status, {"", op.name, location}));
+  return attrs;
+}
+
 Outputs RawOp(std::string_view op_name, const std::vector<Input>& inputs,
               const std::vector<Attribute>& attributes, std::string_view name,
               SourceLocation location) {
   const CallSite site(location);
-  const OpDef* op = AllOps().Find(op_name);
+  const OpDef* op = RegisteredOps().Find(op_name);
   if (op == nullptr) {
     throw NotFoundError(AtLine(fmt::format("Op type not registered '{}'", op_name), location));
   }
-  const Attrs attrs = ToAttrs(*op, attributes, location);
+  const Attrs attrs = op->signature().open != nullptr
+                          ? ToOpenAttrs(*op, inputs, attributes, location)
+                          : ToAttrs(*op, attributes, location);
   std::vector<Tensor> outputs = ApplyAll(*op, inputs, attrs, name);
 
   const std::vector<ArgSpec>& arguments = op->signature().outputs;
-  const auto lists = std::ranges::count_if(arguments, &ArgSpec::is_list);
+  // The one output argument of a user's op may turn out to be a list.
+  const auto is_list = [&](const ArgSpec& argument) {
+    return argument.is_list || (arguments.size() == 1 && outputs.size() != 1);
+  };
+  const auto lists = std::ranges::count_if(arguments, is_list);
   auto names = std::make_shared<std::vector<std::string>>();
   for (const ArgSpec& argument : arguments) {
-    if (!argument.is_list) {
+    if (!is_list(argument)) {
       names->emplace_back(argument.name);
       continue;
     }

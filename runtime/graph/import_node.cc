@@ -3,6 +3,7 @@
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/formats/encoded_attr.h"
 #include "tracefn/runtime/op/eager.h"
+#include "tracefn/runtime/op/open_op.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/runtime/state/environment.h"
@@ -10,21 +11,36 @@
 namespace tracefn::internal {
 namespace {
 
+absl::Status CopyAttr(const SourceNode& node, std::string_view name, Attrs& attrs) {
+  const AttrValue* value = node.attrs.Find(name);
+  if (const auto* encoded = std::get_if<EncodedAttr>(value)) {
+    absl::StatusOr<AttrValue> decoded = DecodeAttr(*encoded);
+    if (!decoded.ok()) return WithContext(decoded.status(), fmt::format("attribute '{}'", name));
+    attrs.Set(name, *std::move(decoded));
+  } else if (value != nullptr) {
+    attrs.Set(name, *value);
+  }
+  return absl::OkStatus();
+}
+
 // Leaves out what the op does not declare, such as annotations, so that equal nodes look equal.
 absl::StatusOr<Attrs> DeclaredAttrs(const SourceNode& node, const OpDef& op) {
   Attrs attrs;
-  for (const AttrSpec& spec : op.signature().attrs) {
-    const AttrValue* value = node.attrs.Find(spec.name);
-    if (const auto* encoded = std::get_if<EncodedAttr>(value)) {
-      absl::StatusOr<AttrValue> decoded = DecodeAttr(*encoded);
-      if (!decoded.ok()) {
-        return WithContext(decoded.status(), fmt::format("attribute '{}'", spec.name));
-      }
-      attrs.Set(spec.name, *std::move(decoded));
-    } else if (value != nullptr) {
-      attrs.Set(spec.name, *value);
-    }
+  for (const AttrSpec& spec : op.signature().attrs)
+    RETURN_IF_ERROR(CopyAttr(node, spec.name, attrs));
+  return attrs;
+}
+
+// A user's op declares nothing, and gets all but the annotations.
+absl::StatusOr<Attrs> OpenAttrs(const SourceNode& node, const OpenOp& op,
+                                std::span<const Value> inputs) {
+  Attrs attrs;
+  for (const Attr& attr : node.attrs) {
+    if (!attr.name.starts_with('_')) RETURN_IF_ERROR(CopyAttr(node, attr.name, attrs));
   }
+  TensorInfos infos;
+  for (Value input : inputs) infos.push_back(input.info());
+  RETURN_IF_ERROR(op.AddOutputTypes(attrs, infos));
   return attrs;
 }
 
@@ -56,7 +72,9 @@ absl::StatusOr<Array> ResourceOf(const OpDef& op, Attrs attrs, const std::string
 absl::StatusOr<Node*> ImportNode(Graph& graph, const SourceNode& node, const OpDef& op,
                                  std::vector<Value> inputs, Origin origin,
                                  const std::shared_ptr<Environment>& environment) {
-  ASSIGN_OR_RETURN(Attrs attrs, DeclaredAttrs(node, op));
+  const OpenOp* open = op.signature().open;
+  ASSIGN_OR_RETURN(Attrs attrs,
+                   open != nullptr ? OpenAttrs(node, *open, inputs) : DeclaredAttrs(node, op));
   if (&op == &kConst || op.Has(kMakesResource)) {
     ASSIGN_OR_RETURN(const DTypes dtypes,
                      CheckCall(op, attrs, DTypes(inputs.size()), Wording::kGraph));

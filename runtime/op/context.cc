@@ -6,6 +6,7 @@
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/op/kernel.h"
+#include "tracefn/runtime/op/open_op.h"
 #include "tracefn/runtime/op/signature.h"
 
 namespace tracefn::internal {
@@ -51,7 +52,11 @@ Dims PrepareContext::ints(int input) const { return ReadIndices(value(input)); }
 
 absl::Status Infer(const Call& call, std::span<TensorInfo> outputs) {
   InferContext context(call, outputs);
-  if (call.op.infer != nullptr) RETURN_IF_ERROR(call.op.infer(context));
+  if (call.op.infer != nullptr) {
+    RETURN_IF_ERROR(call.op.infer(context));
+  } else if (const OpenOp* open = call.op.signature().open) {
+    RETURN_IF_ERROR(open->Infer(call, outputs));
+  }
   for (const TensorInfo& output : outputs) RETURN_IF_ERROR(Validate(output.shape));
   return absl::OkStatus();
 }
@@ -59,6 +64,7 @@ absl::Status Infer(const Call& call, std::span<TensorInfo> outputs) {
 absl::StatusOr<KernelPtr> Prepare(const Call& call, std::span<const TensorInfo> outputs,
                                   PrepareOptions options) {
   if (call.op.prepare == nullptr) {
+    if (const OpenOp* open = call.op.signature().open) return open->Prepare(call, outputs);
     return InvalidArgument("{} only has a meaning inside a graph", call.op.name);
   }
   if (!call.op.Has(kSizesOutputs)) {

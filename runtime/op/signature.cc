@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tracefn/runtime/op/open_op.h"
+
 namespace tracefn::internal {
 namespace {
 
@@ -256,9 +258,13 @@ class CallChecker {
   absl::InlinedVector<Binding, 10> bindings_;
 };
 
+bool HasOpenList(const Signature& signature) {
+  return signature.open != nullptr && signature.outputs.size() == 1;
+}
+
 // How many outputs `arg` stands for. A list whose length is not stated takes all that remain.
 int64_t CountOutputs(const OpDef& op, const Attrs& attrs, const ArgSpec& arg) {
-  if (!arg.is_list) return 1;
+  if (!arg.is_list) return HasOpenList(op.signature()) ? kMaxOutputs : 1;
   const AttrValue* value = FindAttr(op, attrs, op.signature().attrs[LengthAttr(arg)].name);
   if (value == nullptr) return kMaxOutputs;
   const int64_t* count = std::get_if<int64_t>(value);
@@ -283,6 +289,10 @@ bool Signature::Takes(int count, const Attrs& attrs) const {
 
 absl::StatusOr<DTypes> CheckCall(const OpDef& op, const Attrs& attrs, std::span<const DType> inputs,
                                  Wording wording) {
+  if (op.signature().open != nullptr) [[unlikely]] {
+    const std::span<const DType> outputs = TypesIn(attrs.Find(OpenOp::kOutputTypes));
+    return DTypes(outputs.begin(), outputs.end());
+  }
   return CallChecker(op, attrs, inputs, wording).Check(attrs);
 }
 
@@ -330,7 +340,8 @@ std::optional<int> FindOutput(const OpDef& op, const Attrs& attrs, OutputName na
   int64_t first = 0;
   for (const ArgSpec& arg : op.signature().outputs) {
     const int64_t count = CountOutputs(op, attrs, arg);
-    if (arg.name == name.argument && name.position >= 0 && name.position < count) {
+    if ((arg.name == name.argument || HasOpenList(op.signature())) && name.position >= 0 &&
+        name.position < count) {
       return static_cast<int>(first + name.position);
     }
     first += count;

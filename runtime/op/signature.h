@@ -28,10 +28,14 @@ struct ArgSpec {
   bool known = false;
 };
 
+class OpenOp;
+
 struct Signature {
   std::vector<ArgSpec> inputs;
   std::vector<ArgSpec> outputs;
   std::vector<AttrSpec> attrs;
+  // For a user's op. If it has one output argument, that is a list, and answers to any name.
+  const OpenOp* open = nullptr;
 
   // Whether `count` inputs can be shared out among the arguments. Lists are equally long, unless
   // their attributes say otherwise.

@@ -3,7 +3,6 @@
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/tracer/config.h"
 #include "tracefn/tracer/internal/key_text.h"
-#include "tracefn/tracer/internal/library_function.h"
 
 namespace tracefn::internal {
 
@@ -32,8 +31,9 @@ Tensors Concrete::Call(std::span<const Tensor* const> inputs, SourceLocation loc
   for (const CapturedInput& capture : definition_.recording.captures) {
     all_inputs.push_back(capture.value);
   }
+  const Callee& callee = AsCallee();
   const std::vector<Tensor> results =
-      trace->AddCall(AsLibraryFunction(), source().library, all_inputs, outputs(), location);
+      trace->AddCall(callee.function, callee.library, all_inputs, outputs(), location);
   return {results.begin(), results.end()};
 }
 
@@ -64,17 +64,13 @@ Graph Concrete::ImportTrace() const {
   return ValueOrThrow(Import(bound, definition_.endpoints));
 }
 
-std::shared_ptr<const SourceFunction> Concrete::AsLibraryFunction() const {
-  if (result_pattern() == nullptr) {
-    throw UnimplementedError(
-        fmt::format("{} was read from a graph, and cannot be called in a trace", name()));
-  }
+const Callee& Concrete::AsCallee() const {
   const std::lock_guard lock(mutex_);
-  if (!library_function_) {
-    library_function_ = std::make_shared<SourceFunction>(
-        ToLibraryFunction(name(), definition_.recording, definition_.endpoints, outputs()));
-  }
-  return library_function_;
+  if (callee_) return *callee_;
+  if (definition_.to_callee) return callee_.emplace(definition_.to_callee(definition_));
+  auto function = std::make_shared<SourceFunction>(
+      ToLibraryFunction(name(), definition_.recording, definition_.endpoints, outputs()));
+  return callee_.emplace(Callee{std::move(function), source().library});
 }
 
 }  // namespace tracefn::internal

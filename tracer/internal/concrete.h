@@ -4,6 +4,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -15,6 +16,7 @@
 #include "tracefn/runtime/graph/import.h"
 #include "tracefn/tracer/concrete_function.h"
 #include "tracefn/tracer/internal/bridge.h"
+#include "tracefn/tracer/internal/library_function.h"
 #include "tracefn/tracer/internal/trace.h"
 #include "tracefn/tracer/internal/trace_key.h"
 
@@ -40,6 +42,9 @@ class Concrete {
     TraceKey arguments = {};
     TraceKey result = {};
     std::shared_ptr<const void> result_pattern = {};  // from Invocation::RunBody; null for a file
+
+    // For a graph from a file: how a trace calls it.
+    std::function<Callee(const Definition&)> to_callee = {};
   };
 
   // A graph from a file comes imported. A trace is imported when it is first called.
@@ -83,7 +88,7 @@ class Concrete {
  private:
   const Program& Compile() const;
   Graph ImportTrace() const;
-  std::shared_ptr<const SourceFunction> AsLibraryFunction() const;
+  const Callee& AsCallee() const;
 
   const Definition definition_;
   const std::shared_ptr<const std::vector<std::string>> output_names_;
@@ -92,7 +97,7 @@ class Concrete {
   mutable std::mutex mutex_;
   mutable std::optional<Graph> imported_;
   mutable std::optional<Program> program_;
-  mutable std::shared_ptr<const SourceFunction> library_function_;
+  mutable std::optional<Callee> callee_;
 };
 
 struct ConcreteAccess {

@@ -2,6 +2,7 @@
 
 #include "tracefn/runtime/tf1/lower.h"
 #include "tracefn/tracer/internal/concrete.h"
+#include "tracefn/tracer/load/callee.h"
 #include "tracefn/tracer/structure.h"
 
 namespace tracefn::internal {
@@ -49,6 +50,9 @@ ConcreteFunction FunctionFromGraph(SourceGraph source, Endpoints endpoints,
                                      .parameters = names.inputs,
                                      .arguments = KeyOf(inputs, false),
                                      .result = KeyOf(outputs, outputs.size() != 1)};
+  definition.to_callee = [&registry](const Concrete::Definition& self) {
+    return ValueOrThrow(ToCallee(self.name, self.recording.graph, self.endpoints, registry));
+  };
   return ConcreteAccess::Make(std::make_shared<Concrete>(std::move(definition), std::move(graph)));
 }
 

@@ -19,7 +19,7 @@ struct FunctionNames {
 };
 
 // Its inputs are the feeds and its outputs the fetches, in order. Imports the graph now, and throws
-// the OpError of a failure. The first call, or a Runner, compiles it.
+// the OpError of a failure. The first call, or a Runner, compiles it. `registry` must outlive it.
 ConcreteFunction FunctionFromGraph(SourceGraph source, Endpoints endpoints,
                                    const Registry& registry, const ProgramOptions& options,
                                    FunctionNames names = {});

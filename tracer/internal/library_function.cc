@@ -64,11 +64,14 @@ class Converter {
 
 }  // namespace
 
+std::string NewFunctionName(std::string_view name) {
+  return fmt::format("__inference_{}_{}", AsIdentifier(std::string(name)), ++functions_made);
+}
+
 SourceFunction ToLibraryFunction(std::string_view name, const Recording& recording,
                                  const Endpoints& endpoints, std::span<const TensorInfo> outputs) {
   SourceFunction function;
-  function.name =
-      fmt::format("__inference_{}_{}", AsIdentifier(std::string(name)), ++functions_made);
+  function.name = NewFunctionName(name);
   function.effects = recording.effects;
   function.is_stateful = recording.is_stateful;
 

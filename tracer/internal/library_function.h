@@ -9,7 +9,16 @@
 
 namespace tracefn::internal {
 
-// It is called __inference_<name>_<id>, with an id that no other has. Its arguments are the feeds
+// A function that a trace can call, and the functions that it calls in turn.
+struct Callee {
+  std::shared_ptr<const SourceFunction> function;
+  FunctionLibrary library;
+};
+
+// __inference_<name>_<id>, with an id that no other has.
+std::string NewFunctionName(std::string_view name);
+
+// Its arguments are the feeds
 // and then the captures. The feeds and the fetches name whole nodes.
 SourceFunction ToLibraryFunction(std::string_view name, const Recording& recording,
                                  const Endpoints& endpoints, std::span<const TensorInfo> outputs);

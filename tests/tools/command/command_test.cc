@@ -91,6 +91,66 @@ TEST_F(Command, AnInnerTensorCanBeFed) {
             "labels: tf.Tensor(b'a bare, word', shape=(), dtype=string)\n");
 }
 
+std::string SavedModel(const std::string& name) {
+  return fmt::format("'{}' ", fs::absolute("fixtures/saved_model_v1/" + name).string());
+}
+
+TEST_F(Command, RunsASignatureByItsKeys) {
+  const std::string module = SavedModel("module");
+  for (std::string options : {"", "--eager"}) {
+    EXPECT_EQ(Output("run " + module + "-i 'x=[[1,-1],[1,1]]' " + options),
+              "calls: tf.Tensor(10, shape=(), dtype=int32)\n"
+              "y: tf.Tensor(\n[[0. 0.]\n [4. 6.]], shape=(2, 2), dtype=float32)\n");
+  }
+  EXPECT_THAT(Output("run " + module + "-o calls"), HasSubstr("10"));
+  EXPECT_THAT(Output("run " + module + "--signature count -i step=1"), HasSubstr("b'yes'"));
+  EXPECT_THAT(Output("run " + SavedModel("vocabulary/saved_model.pb") + "-i 'words=[two six]'"),
+              HasSubstr("[ 2 -1]"));
+  EXPECT_THAT(Output("run " + SavedModel("session") + "-i 'ids=[150]' -i scale=2"),
+              HasSubstr("[[600.5  602.25]]"));
+  EXPECT_THAT(Output("bench " + module + "-i 'x=[[1,1]]' -o y=y.npy --seconds 0.01"),
+              HasSubstr("median"));
+  EXPECT_TRUE(Matches(ReadArray("y.npy"), Parse("float32 [[4 6]]")));
+}
+
+TEST_F(Command, DumpNamesTheTensorsInsideCalls) {
+  const std::string module = SavedModel("module");
+  const std::string product = "StatefulPartitionedCall_1/StatefulPartitionedCall/product:0";
+  EXPECT_THAT(Output("dump " + module + "--format tensors"),
+              HasSubstr(product + "  MatMul  float32 [?,2]\n"));
+  EXPECT_THAT(Output("run " + module + "-i 'x=[[1,-1]]' -o " + product), HasSubstr("[[-2. -2.]]"));
+  EXPECT_THAT(Output("run " + module + "-o y -i '" + product + "=[[5,-5]]'"),
+              HasSubstr("[[5. 0.]]"));
+}
+
+TEST_F(Command, DumpShowsASignature) {
+  const std::string module = SavedModel("module");
+  EXPECT_THAT(Output("dump " + module), StartsWith(R"(Tags: serve
+Signatures: count, serving_default (shown)
+Inputs:
+  x  float32 [?,2]
+Outputs:
+  calls  int32 []
+  y      float32 [?,2]
+)"));
+  EXPECT_THAT(Output("dump " + SavedModel("session")), HasSubstr("Unsupported ops: none"));
+  EXPECT_THAT(Output("dump --optimized " + module), Not(HasSubstr("ReadVariableOp")));
+  EXPECT_THAT(Output("dump --format pbtxt " + module), HasSubstr("RestoreV2"));
+  EXPECT_THAT(Output("dump --format pbtxt -o y " + module), Not(HasSubstr("RestoreV2")));
+}
+
+TEST_F(Command, MistakesWithASignatureAreNamedByItsKeys) {
+  for (const std::string command : {"run ", "bench "}) {
+    const std::string session = command + SavedModel("session");
+    ExpectError(session, "InvalidArgumentError: .*missing: ids, scale");
+    ExpectError(session + "-i id=1", "NotFoundError: .*no input 'id'.*ids, scale");
+    ExpectError(session + "-o z", "NotFoundError: .*no output 'z'.* y");
+    ExpectError(session + "-i ids=1", R"(InvalidArgumentError: input 'ids' .*\[\?\].*\[\])");
+    ExpectError(session + "--signature serve", "NotFoundError: .*'serve'.*lookup");
+    ExpectError(session + "--tag gpu", "NotFoundError: .*gpu.*train.*serve");
+  }
+}
+
 TEST_F(Command, MistakesAreNamed) {
   Write("table.csv", "a,b\n");
   Write("big.npy", *NpyBytes(Parse("float64 [[1 1e300]]")));
@@ -171,7 +231,7 @@ TEST_F(Command, BenchReportsItsCallsAndGivesTheResults) {
 
 TEST_F(Command, BenchReportsFailures) {
   ExpectError("bench dense.pb", "InvalidArgumentError: .*missing: x");
-  ExpectError("bench dense.pb -i 'x=[[1,2,3]]'", "InvalidArgumentError: .*1, 3.*None, 2.*'x'");
+  ExpectError("bench dense.pb -i 'x=[[1,2,3]]'", R"(InvalidArgumentError: input 'x' .*\[1,3\])");
   ExpectError("bench dense.pb -i 'product=[1,2,3]' -o y", "InvalidArgumentError: .*node y");
 }
 
@@ -198,7 +258,7 @@ TEST_F(Command, DumpSummarizes) {
 }
 
 TEST_F(Command, OpsListsOneALine) {
-  EXPECT_THAT(Output("ops"), HasSubstr("\nIdentity (input: T) -> (output: T) {T: any}\n"));
+  EXPECT_THAT(Output("ops"), HasSubstr("\nSnapshot (input: T) -> (output: T) {T: any}\n"));
 }
 
 }  // namespace

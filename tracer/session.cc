@@ -1,0 +1,45 @@
+#include "tracefn/tracer/session.h"
+
+#include <array>
+#include <mutex>
+
+namespace tracefn::compat::v1 {
+
+class Session::Functions {
+ public:
+  using Names = std::vector<std::string>;
+
+  explicit Functions(Model model) : model_(std::move(model)) {}
+
+  ConcreteFunction Get(const Names& feeds, const Names& fetches, const Names& targets) {
+    const std::lock_guard lock(mutex_);
+    std::array key = {feeds, fetches, targets};
+    if (const auto found = pruned_.find(key); found != pruned_.end()) return found->second;
+    return pruned_.emplace(std::move(key), model_.prune(feeds, fetches, targets)).first->second;
+  }
+
+ private:
+  const Model model_;
+  std::mutex mutex_;
+  std::map<std::array<Names, 3>, ConcreteFunction> pruned_;
+};
+
+Session::Session(Model model) : functions_(std::make_shared<Functions>(std::move(model))) {}
+
+Outputs Session::run(const std::vector<std::string>& fetches,
+                     std::initializer_list<ConcreteFunction::NamedInput> feeds,
+                     const std::vector<std::string>& targets) const {
+  Functions::Names names;
+  for (const ConcreteFunction::NamedInput& feed : feeds) names.emplace_back(feed.name);
+  return functions_->Get(names, fetches, targets)(feeds);
+}
+
+Outputs Session::run(const std::vector<std::string>& fetches,
+                     const std::map<std::string, Tensor>& feeds,
+                     const std::vector<std::string>& targets) const {
+  Functions::Names names;
+  for (const auto& [name, tensor] : feeds) names.push_back(name);
+  return functions_->Get(names, fetches, targets)(feeds);
+}
+
+}  // namespace tracefn::compat::v1
