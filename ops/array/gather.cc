@@ -127,6 +127,8 @@ absl::Status InferGatherNd(InferContext& context) {
 }
 
 absl::StatusOr<KernelPtr> PrepareGatherNd(PrepareContext& context) {
+  ASSIGN_OR_RETURN(const bool skips,
+                   SliceIndexer::SkipsOutside(context.attr<std::string>("bad_indices_policy")));
   const SliceIndexer indexer(context.shape(0), context.shape(1));
   const DType index_dtype = context.dtype(1);
   const int64_t slices = indexer.num_slices();
@@ -137,10 +139,14 @@ absl::StatusOr<KernelPtr> PrepareGatherNd(PrepareContext& context) {
     return MakeKernel(
         {.nanos = nanos_per_slice * static_cast<double>(slices)}, [=](const RunArgs& args) {
           const Indices indices(index_dtype, args.inputs[1]);
-          RETURN_IF_ERROR(indexer.Check(indices));
+          if (!skips) RETURN_IF_ERROR(indexer.Check(indices));
           args.parallel.ForRanges(slices, nanos_per_slice, [&](int64_t begin, int64_t end, int) {
             for (int64_t i = begin; i < end; ++i) {
-              CopyRun(args.in<T>(0) + indexer.Offset(indices, i), size, args.out<T>() + i * size);
+              if (skips && !indexer.IsInside(indices, i)) {
+                FillRun(T{}, size, args.out<T>() + i * size);
+              } else {
+                CopyRun(args.in<T>(0) + indexer.Offset(indices, i), size, args.out<T>() + i * size);
+              }
             }
           });
           return absl::OkStatus();
@@ -168,12 +174,13 @@ constinit const OpDef kGatherV2 = {
     .infer = InferGatherV2,
     .prepare = PrepareGatherV2};
 
-constinit const OpDef kGatherNd = {.name = "GatherNd",
-                                   .inputs = "params: Tparams, indices: Tindices",
-                                   .outputs = "output: Tparams",
-                                   .attrs = "Tparams: any, Tindices: int16|index",
-                                   .traits = kMovesElements,
-                                   .infer = InferGatherNd,
-                                   .prepare = PrepareGatherNd};
+constinit const OpDef kGatherNd = {
+    .name = "GatherNd",
+    .inputs = "params: Tparams, indices: Tindices",
+    .outputs = "output: Tparams",
+    .attrs = "Tparams: any, Tindices: int16|index, bad_indices_policy: bytes = ''",
+    .traits = kMovesElements,
+    .infer = InferGatherNd,
+    .prepare = PrepareGatherNd};
 
 }  // namespace tracefn::internal

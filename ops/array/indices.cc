@@ -79,12 +79,23 @@ SliceIndexer::SliceIndexer(const Shape& target, const Shape& indices)
       num_slices_(rows_.num_elements()),
       slice_size_(target.Product(depth_, target.rank())) {}
 
+absl::StatusOr<bool> SliceIndexer::SkipsOutside(std::string_view policy) {
+  if (policy == "IGNORE") return true;
+  if (policy.empty() || policy == "DEFAULT" || policy == "ERROR") return false;
+  return InvalidArgument("bad_indices_policy must be DEFAULT, ERROR or IGNORE, but is '{}'",
+                         policy);
+}
+
+bool SliceIndexer::IsInside(const Indices& indices, int64_t slice) const {
+  bool inside = true;
+  for (int k = 0; k < depth_; ++k) inside &= IsBelow(indices[slice * depth_ + k], target_[k]);
+  return inside;
+}
+
 absl::Status SliceIndexer::Check(const Indices& indices) const {
   for (int64_t slice = 0; slice < num_slices_; ++slice) {
     const int64_t first = slice * depth_;
-    bool inside = true;
-    for (int k = 0; k < depth_; ++k) inside &= IsBelow(indices[first + k], target_[k]);
-    if (inside) [[likely]] {
+    if (IsInside(indices, slice)) [[likely]] {
       continue;
     }
     std::string row = std::to_string(indices[first]);

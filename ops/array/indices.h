@@ -67,9 +67,13 @@ class SliceIndexer {
   int64_t num_slices() const { return num_slices_; }
   int64_t slice_size() const { return slice_size_; }
 
-  absl::Status Check(const Indices& indices) const;
+  // Whether the attribute `bad_indices_policy` says to skip a slice outside the target.
+  static absl::StatusOr<bool> SkipsOutside(std::string_view policy);
 
-  // In elements of the target. Check must have passed.
+  absl::Status Check(const Indices& indices) const;
+  bool IsInside(const Indices& indices, int64_t slice) const;
+
+  // In elements of the target. The slice must be inside it.
   int64_t Offset(const Indices& indices, int64_t slice) const {
     const int64_t* const dims = target_.dims().data();
     int64_t position = 0;

@@ -61,7 +61,10 @@ absl::Status InferScatter(InferContext& context, Shape target, int indices_input
 }
 
 // With the indices at input 1, the output starts as input 0. With them at input 0, as zeros.
-KernelPtr MakeScatter(const PrepareContext& context, int indices_input, UpdateRun update) {
+absl::StatusOr<KernelPtr> MakeScatter(const PrepareContext& context, int indices_input,
+                                      UpdateRun update) {
+  ASSIGN_OR_RETURN(const bool skips,
+                   SliceIndexer::SkipsOutside(context.attr<std::string>("bad_indices_policy")));
   const DType dtype = context.output_dtype();
   const DType index_dtype = context.dtype(indices_input);
   const int64_t size = context.output_shape().num_elements();
@@ -78,11 +81,12 @@ KernelPtr MakeScatter(const PrepareContext& context, int indices_input, UpdateRu
       .overwritable_inputs = from_zeros ? 0U : 1U};
   return MakeKernel(needs, [=](const RunArgs& args) {
     const Indices indices(index_dtype, args.inputs[indices_input]);
-    RETURN_IF_ERROR(indexer.Check(indices));
+    if (!skips) RETURN_IF_ERROR(indexer.Check(indices));
     const void* first = from_zeros ? zero.data() : args.inputs[0];
     void* output = args.outputs[0];
     if (first != output) start.Run(first, output, args.parallel);
     for (int64_t i = 0; i < slices; ++i) {
+      if (skips && !indexer.IsInside(indices, i)) continue;
       update(Advance(dtype, args.inputs[indices_input + 1], i * slice_size), slice_size,
              Advance(dtype, output, indexer.Offset(indices, i)));
     }
@@ -124,30 +128,33 @@ constinit const OpDef kScatterNd = {
     .name = "ScatterNd",
     .inputs = "indices: Tindices, updates: T, shape: known Tindices",
     .outputs = "output: T",
-    .attrs = "T: any, Tindices: index",
+    .attrs = "T: any, Tindices: index, bad_indices_policy: bytes = ''",
     .infer = InferScatterNd,
     .prepare = PrepareScatterNd};
 
-constinit const OpDef kTensorScatterAdd = {.name = "TensorScatterAdd",
-                                           .inputs = kTensorScatterInputs,
-                                           .outputs = "output: T",
-                                           .attrs = "T: any, Tindices: index",
-                                           .infer = InferTensorScatter,
-                                           .prepare = PrepareAdd};
+constinit const OpDef kTensorScatterAdd = {
+    .name = "TensorScatterAdd",
+    .inputs = kTensorScatterInputs,
+    .outputs = "output: T",
+    .attrs = "T: any, Tindices: index, bad_indices_policy: bytes = ''",
+    .infer = InferTensorScatter,
+    .prepare = PrepareAdd};
 
-constinit const OpDef kTensorScatterSub = {.name = "TensorScatterSub",
-                                           .inputs = kTensorScatterInputs,
-                                           .outputs = "output: T",
-                                           .attrs = "T: number, Tindices: index",
-                                           .infer = InferTensorScatter,
-                                           .prepare = PrepareSub};
+constinit const OpDef kTensorScatterSub = {
+    .name = "TensorScatterSub",
+    .inputs = kTensorScatterInputs,
+    .outputs = "output: T",
+    .attrs = "T: number, Tindices: index, bad_indices_policy: bytes = ''",
+    .infer = InferTensorScatter,
+    .prepare = PrepareSub};
 
-constinit const OpDef kTensorScatterUpdate = {.name = "TensorScatterUpdate",
-                                              .inputs = kTensorScatterInputs,
-                                              .outputs = "output: T",
-                                              .attrs = "T: any, Tindices: int16|uint16|index",
-                                              .traits = kMovesElements,
-                                              .infer = InferTensorScatter,
-                                              .prepare = PrepareUpdate};
+constinit const OpDef kTensorScatterUpdate = {
+    .name = "TensorScatterUpdate",
+    .inputs = kTensorScatterInputs,
+    .outputs = "output: T",
+    .attrs = "T: any, Tindices: int16|uint16|index, bad_indices_policy: bytes = ''",
+    .traits = kMovesElements,
+    .infer = InferTensorScatter,
+    .prepare = PrepareUpdate};
 
 }  // namespace tracefn::internal

@@ -23,6 +23,7 @@ OpList ReduceOps() {
                                           &kSegmentSum,
                                           &kSoftmax,
                                           &kSum,
+                                          &kTopK,
                                           &kTopKV2,
                                           &kUnsortedSegmentMax,
                                           &kUnsortedSegmentMin,

@@ -15,6 +15,7 @@ extern const OpDef kSum;
 
 extern const OpDef kArgMax;
 extern const OpDef kArgMin;
+extern const OpDef kTopK;
 extern const OpDef kTopKV2;
 
 extern const OpDef kCumprod;

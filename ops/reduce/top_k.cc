@@ -1,4 +1,4 @@
-// TopKV2. Its results are always sorted: NaN first, and of equal values the earlier one.
+// TopK and TopKV2. Results are always sorted: NaN first, and of equal values the earlier one.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -14,11 +14,19 @@
 namespace tracefn::internal {
 namespace {
 
-absl::Status InferTopK(InferContext& context) {
+absl::StatusOr<int64_t> ReadK(const InferContext& context) {
+  if (context.num_inputs() == 1) return std::max(context.attr<int64_t>("k"), kLowestKnown);
   RETURN_IF_ERROR(CheckRank(context.shape(1), 0, "k"));
-  RETURN_IF_ERROR(CheckMinRank(context.shape(0), 1, "input"));
+  if (context.dtype(1) == DType::kInt16) {
+    return context.value(1) ? context.value(1).elements<int16_t>()[0] : kUnknown;
+  }
   const std::optional<Dims> given = context.partial_ints(1);
-  const int64_t k = given ? given->front() : kUnknown;
+  return given ? given->front() : kUnknown;
+}
+
+absl::Status InferTopK(InferContext& context) {
+  ASSIGN_OR_RETURN(const int64_t k, ReadK(context));
+  RETURN_IF_ERROR(CheckMinRank(context.shape(0), 1, "input"));
   if (IsKnown(k) && k < 0) return InvalidArgument("Need k >= 0, got {}", k);
   Shape shape = context.shape(0);
   if (!shape.has_rank()) return absl::OkStatus();
@@ -26,8 +34,10 @@ absl::Status InferTopK(InferContext& context) {
   if (IsKnown(length) && length < k) {
     return InvalidArgument("input must have at least k columns. Had {}, needed {}", length, k);
   }
-  if (length > std::numeric_limits<int32_t>::max()) {
-    return InvalidArgument("int32 cannot index the last axis of shape {}", shape);
+  const DType index_dtype = context.output_dtype(1);
+  if (index_dtype != DType::kInt64 && length > int64_t{1}
+                                                   << (index_dtype == DType::kInt16 ? 15 : 31)) {
+    return InvalidArgument("{} cannot index the last axis of shape {}", NameOf(index_dtype), shape);
   }
   length = k;
   context.set_shape(0, shape);
@@ -52,7 +62,7 @@ int64_t RankOf(T value) {
 
 struct Candidate {
   int64_t rank;
-  int32_t index;
+  int64_t index;
 
   // Whether it comes earlier in the result.
   bool operator<(const Candidate& other) const {
@@ -68,13 +78,14 @@ void KeepBest(Candidate* candidates, int64_t count, int64_t k) {
 // Room for as many again keeps the time linear even if the row ascends.
 int64_t CapacityFor(int64_t length, int64_t k) { return std::min(length, 2 * k + 8); }
 
+// Leaves the best k candidates in order.
 template <typename T>
 void SelectInRow(const void* elements, int64_t length, int64_t k, Candidate* candidates,
-                 void* values, int32_t* indices) {
+                 void* values) {
   const auto* row = static_cast<const T*>(elements);
   const int64_t capacity = CapacityFor(length, k);
   int64_t count = 0;
-  int32_t i = 0;
+  int64_t i = 0;
   for (; i < capacity; ++i) candidates[count++] = {RankOf<Widened<T>>(row[i]), i};
   while (i < length) {
     KeepBest(candidates, count, k);
@@ -90,19 +101,27 @@ void SelectInRow(const void* elements, int64_t length, int64_t k, Candidate* can
   if (count > k) KeepBest(candidates, count, k);
   std::sort(candidates, candidates + k);
   for (int64_t place = 0; place < k; ++place) {
-    indices[place] = candidates[place].index;
-    static_cast<T*>(values)[place] = row[indices[place]];
+    static_cast<T*>(values)[place] = row[candidates[place].index];
   }
+}
+
+template <typename Index>
+void WriteIndices(const Candidate* best, int64_t k, void* indices, int64_t row) {
+  std::transform(best, best + k, static_cast<Index*>(indices) + row * k,
+                 [](const Candidate& candidate) { return static_cast<Index>(candidate.index); });
 }
 
 absl::StatusOr<KernelPtr> PrepareTopK(PrepareContext& context) {
   const Shape& input = context.shape(0);
   const AxisSplit split = AxisSplit::At(input, input.rank() - 1);
-  const int64_t k = context.ints(1).front();
+  const int64_t k = context.output_shape().dims().back();
   const int64_t capacity = CapacityFor(split.length, k);
   const size_t bytes = SizeOf(context.dtype(0));
   const auto select =
       Visit<kRealTypes>(context.dtype(0), []<typename T>() { return &SelectInRow<T>; });
+  constexpr DTypeSet kPlaceTypes = kIndexTypes | DTypeSet{DType::kInt16};
+  const auto write =
+      Visit<kPlaceTypes>(context.output_dtype(1), []<typename T>() { return &WriteIndices<T>; });
   const double row_nanos = 0.5 * static_cast<double>(split.length) + 50 * static_cast<double>(k);
   const int threads = static_cast<int>(std::min<int64_t>(context.threads(), split.outer));
   const KernelNeeds needs = {.nanos = row_nanos * static_cast<double>(split.outer),
@@ -113,7 +132,8 @@ absl::StatusOr<KernelPtr> PrepareTopK(PrepareContext& context) {
       Candidate* candidates = reinterpret_cast<Candidate*>(args.scratch) + worker * capacity;
       for (int64_t row = begin; row < end; ++row) {
         select(ElementAt(args.inputs[0], row * split.length, bytes), split.length, k, candidates,
-               ElementAt(args.outputs[0], row * k, bytes), args.out<int32_t>(1) + row * k);
+               ElementAt(args.outputs[0], row * k, bytes));
+        write(candidates, k, args.outputs[1], row);
       }
     });
   });
@@ -121,11 +141,20 @@ absl::StatusOr<KernelPtr> PrepareTopK(PrepareContext& context) {
 
 }  // namespace
 
-constinit const OpDef kTopKV2 = {.name = "TopKV2",
-                                 .inputs = "input: T, k: known int32",
-                                 .outputs = "values: T, indices: int32",
-                                 .attrs = "sorted: bool = true, T: real",
-                                 .infer = InferTopK,
-                                 .prepare = PrepareTopK};
+constinit const OpDef kTopK = {.name = "TopK",
+                               .inputs = "input: T",
+                               .outputs = "values: T, indices: int32",
+                               .attrs = "k: int, sorted: bool = true, T: real",
+                               .infer = InferTopK,
+                               .prepare = PrepareTopK};
+
+constinit const OpDef kTopKV2 = {
+    .name = "TopKV2",
+    .inputs = "input: T, k: known Tk",
+    .outputs = "values: T, indices: index_type",
+    .attrs =
+        "sorted: bool = true, T: real, Tk: int16|index = int32, index_type: int16|index = int32",
+    .infer = InferTopK,
+    .prepare = PrepareTopK};
 
 }  // namespace tracefn::internal

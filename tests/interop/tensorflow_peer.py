@@ -14,9 +14,9 @@ from tensorflow.core.framework.attr_value_pb2 import AttrValue
 from tensorflow.core.framework.op_def_pb2 import OpDef
 from tensorflow.python.framework import op_def_registry
 
-# Traced graphs are those of TensorFlow 2.11, which lacks these attributes.
-NEWER_ATTRS = {"bad_indices_policy", "grad_a", "grad_b", "grad_x", "grad_y", "sparse_gradient"}
-NEWER_ATTRS_BY_OP = {"TopKV2": {"Tk", "index_type"}, "VarHandleOp": {"debug_name"}}
+# These change no result. Traced graphs leave them out, as those of TensorFlow 2.11 do.
+NEWER_ATTRS = {"grad_a", "grad_b", "grad_x", "grad_y", "sparse_gradient"}
+NEWER_ATTRS_BY_OP = {"VarHandleOp": {"debug_name"}}
 
 KINDS = {
     "bytes": "string",
@@ -101,14 +101,10 @@ def read_signatures(path: Path) -> dict[str, Signature]:
 
 def signature_of(op: OpDef) -> Signature:
     newer = NEWER_ATTRS | NEWER_ATTRS_BY_OP.get(op.name, set())
-    defaults = {attr.name: attr.default_value for attr in op.attr}
 
     def describe(argument: OpDef.ArgDef) -> tuple[str, str]:
         attr = argument.type_attr or argument.type_list_attr
-        if attr in newer:
-            dtype = tf.as_dtype(defaults[attr].type).name
-        else:
-            dtype = attr or tf.as_dtype(argument.type).name
+        dtype = attr or tf.as_dtype(argument.type).name
         return argument.name, f"{argument.number_attr}*{dtype}" if argument.number_attr else dtype
 
     return Signature(

@@ -1,9 +1,11 @@
 #include "tracefn/tracer/ops/sort.h"
 
+#include "tracefn/ops/array/array_ops.h"
 #include "tracefn/ops/reduce/reduce_ops.h"
 #include "tracefn/tracer/ops/array.h"
 #include "tracefn/tracer/ops/internal/compose.h"
 #include "tracefn/tracer/ops/math.h"
+#include "tracefn/tracer/ops/reduce.h"
 
 namespace tracefn {
 
@@ -26,13 +28,24 @@ Tensor Sorted(const Operand& values, int64_t axis, std::string_view direction,
   return SwapWithLastAxis(sorted, axis);
 }
 
+// A matrix of the rows along the last axis. Reshape's -1 would not do for empty rows.
+Tensor AsRows(const Tensor& tensor) {
+  const Operand length = DimensionOf(tensor, -1);
+  const Tensor leading = Apply(kStridedSlice, {shape(tensor), Packed({0}, "begin"),
+                                               Packed({-1}, "end"), Packed({1}, "strides")});
+  return reshape(tensor, {reduce_prod(leading), length});
+}
+
 }  // namespace
 
 TopKResult math::top_k(const Operand& input, const TopKOptions& options) {
   const std::vector<Tensor> results =
-      ApplyAll(kTopKV2, {input, options.k}, {{"sorted", options.sorted}});
+      ApplyAll(kTopKV2, {input, options.k},
+               {{"sorted", options.sorted}, {"index_type", options.index_type}});
   return {results[0], results[1]};
 }
+
+Tensor math::invert_permutation(const Operand& x) { return Apply(kInvertPermutation, {x}); }
 
 Tensor sort(const Operand& values, const SortOptions& options) {
   const NameScope scope("sort", values.location());
@@ -42,6 +55,20 @@ Tensor sort(const Operand& values, const SortOptions& options) {
 Tensor argsort(const Operand& values, const ArgsortOptions& options) {
   const NameScope scope("argsort", values.location());
   return Sorted(values, options.axis, options.direction, &TopKResult::indices);
+}
+
+Tensor searchsorted(const Operand& sorted_sequence, const Operand& values,
+                    const SearchsortedOptions& options) {
+  const NameScope scope("searchsorted", sorted_sequence.location());
+  if (options.side != "left" && options.side != "right") {
+    Fail("side must be \"left\" or \"right\", but is \"{}\"", options.side);
+  }
+  const DType dtype = SharedDType({sorted_sequence, values});
+  const Tensor sorted = Unchanged(sorted_sequence, dtype);
+  const Tensor sought = Unchanged(values, dtype);
+  const Tensor places = Apply(options.side == "left" ? kLowerBound : kUpperBound,
+                              {AsRows(sorted), AsRows(sought)}, {{"out_type", options.out_type}});
+  return reshape(places, shape(sought));
 }
 
 }  // namespace tracefn

@@ -10,11 +10,12 @@ namespace tracefn {
 
 struct TopKOptions {
   Operand k = 1;
-  bool sorted = true;  // they are sorted either way
+  bool sorted = true;        // they are sorted either way
+  DType index_type = int32;  // or int16 or int64
 };
 struct TopKResult {
   Tensor values;
-  Tensor indices;  // int32
+  Tensor indices;
 };
 
 namespace math {
@@ -24,6 +25,9 @@ TopKResult top_k(const Operand& input, const TopKOptions& options = {});
 TopKResult top_k(const Operand& input, const internal::OperandLike auto& k) {
   return top_k(input, TopKOptions{.k = k});
 }
+
+// The y with y[x[i]] = i, for a vector that holds each of its positions once.
+Tensor invert_permutation(const Operand& x);
 
 }  // namespace math
 
@@ -43,5 +47,14 @@ struct ArgsortOptions {
   bool stable = false;  // it is stable either way
 };
 Tensor argsort(const Operand& values, const ArgsortOptions& options = {});
+
+struct SearchsortedOptions {
+  std::string side = "left";  // or "right", for the place after equal elements
+  DType out_type = int32;
+};
+// Where each value would go in its row of `sorted_sequence`, which ascends along the last axis and
+// holds no NaN. The other axes of the two must agree.
+Tensor searchsorted(const Operand& sorted_sequence, const Operand& values,
+                    const SearchsortedOptions& options = {});
 
 }  // namespace tracefn

@@ -44,5 +44,25 @@ TEST(Scatter, UpdatesATemporaryInPlaceUnlessItIsAlsoTheUpdates) {
   }
 }
 
+TEST(BadIndicesPolicy, SkipsSlicesOutsideTheTarget) {
+  const auto policy = [](const char* name) {
+    return Attrs{{"bad_indices_policy", std::string(name)}};
+  };
+  const std::string indices = "int32 [[2] [1] [-1]]";
+  ExpectCases({
+      {"GatherNd", {"int32 [5 6]", indices}, Gives({"int32 [0 6 0]"}), policy("IGNORE")},
+      {"ScatterNd",
+       {indices, "int8 [1 2 3]", "int32 [2]"},
+       Gives({"int8 [0 2]"}),
+       policy("IGNORE")},
+      {"TensorScatterUpdate",
+       {"int8 [5 6]", indices, "int8 [1 2 3]"},
+       Gives({"int8 [5 2]"}),
+       policy("IGNORE")},
+      {"GatherNd", {"int32 [5 6]", indices}, Fails("does not index"), policy("ERROR")},
+      {"GatherNd", {"int32 [5 6]", indices}, Fails("but is 'WRAP'"), policy("WRAP")},
+  });
+}
+
 }  // namespace
 }  // namespace tracefn::internal

@@ -48,5 +48,48 @@ TEST(Unique, MatchesALinearSearch) {
   });
 }
 
+TEST(ListDiff, Cases) {
+  ExpectCases({
+      {"ListDiff",
+       {"string ['a' 'b' 'a' 'c']", "string ['c' 'b' 'b']"},
+       Gives({"string ['a' 'a']", "int32 [0 2]"})},
+      {"ListDiff",
+       {"float32 [0 nan]", "float32 [nan -0.0]"},
+       Gives({"float32 [nan]", "int64 [1]"}),
+       {{"out_idx", DType::kInt64}}},
+      {"ListDiff", {"int32 [4]", "int32(0) []"}, Gives({"int32 [4]", "int32 [0]"})},
+      {"ListDiff", {"int32 [4]", "int32 4"}, Fails("must have rank 1")},
+  });
+}
+
+TEST(InvertPermutation, Cases) {
+  ExpectCases({
+      {"InvertPermutation", {"int64 [2 0 1]"}, Gives({"int64 [1 2 0]"})},
+      {"InvertPermutation", {"int32 [0 2]"}, Fails("x[1] = 2 is not in [0, 2)")},
+      {"InvertPermutation", {"int32 [1 0 1]"}, Fails("1 is duplicated in the input, at 0 and 2")},
+  });
+}
+
+TEST(SortedSearch, Cases) {
+  const std::string sorted = "float32 [[1 3 3 9] [0 0 0 0]]";
+  const std::string values = "float32 [[3 10 nan] [-1 0 1]]";
+  const Attrs boundaries = {{"boundaries", std::vector<float>{0, 1.5, 1.5}}};
+  ExpectCases({
+      {"LowerBound", {sorted, values}, Gives({"int32 [[1 4 0] [0 0 4]]"})},
+      {"UpperBound",
+       {sorted, values},
+       Gives({"int64 [[3 4 4] [0 4 4]]"}),
+       {{"out_type", DType::kInt64}}},
+      {"UpperBound", {"int8(1,0) []", "int8 [[1]]"}, Gives({"int32 [[0]]"})},
+      {"LowerBound", {sorted, "float32 [[1]]"}, Fails("same number of rows")},
+      {"Bucketize", {"float64 [[-1 0] [1.5 nan]]"}, Gives({"int32 [[0 1] [3 3]]"}), boundaries},
+      {"Bucketize", {"int64 [1 2]"}, Gives({"int32 [1 3]"}), boundaries},
+      {"Bucketize",
+       {"int32 1"},
+       Fails("boundaries[1] = 1 follows 2"),
+       {{"boundaries", std::vector<float>{2, 1}}}},
+  });
+}
+
 }  // namespace
 }  // namespace tracefn::internal

@@ -95,7 +95,19 @@ TEST(Reduce, ArrayEqualDoesNotBroadcast) {
   EXPECT_GIVES(in, tf::array_equal(x, {1, 1, 1}), "bool false");
 }
 
+TEST(Sort, SearchesAndInverts) {
+  const Inputs in = {"float32 [[1 3 3] [0 2 4]]", "float32 [[3] [5]]", "int64 [2 0 1]"};
+  EXPECT_GIVES(in, tf::searchsorted(x, y), "int32 [[1] [3]]");
+  EXPECT_GIVES(in, tf::searchsorted(x[0], {0, 3}, {.side = "right", .out_type = tf::int64}),
+               "int64 [0 3]");
+  EXPECT_GIVES((Inputs{"int8(2,0) []", "int8 [[1] [2]]"}), tf::searchsorted(x, y),
+               "int32 [[0] [0]]");
+  EXPECT_FAILS(in, tf::searchsorted(x, y, {.side = "up"}), "side must be");
+  EXPECT_GIVES(in, tf::math::invert_permutation(z), "int64 [1 2 0]");
+}
+
 TEST(Sort, TopK) {
+  EXPECT_GIVES(kIn, tf::math::top_k(x, {.index_type = tf::int64}).indices, "int64 [[1] [1]]");
   EXPECT_GIVES(kIn, tf::math::top_k(x, 2).values, "float32 [[5 3] [5 4]]");
   EXPECT_GIVES(kIn, tf::nn::top_k(x, {.k = 2}).indices, "int32 [[1 2] [1 0]]");
   EXPECT_GIVES(kIn, tf::math::top_k(x, y).values, "float32 [[5] [5]]");
