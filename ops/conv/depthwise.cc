@@ -8,16 +8,23 @@
 namespace tracefn::internal {
 namespace {
 
+DepthwiseKernel KernelFor(const ConvProblem& p) {
+  const WindowAxis& y = p.height();
+  const WindowAxis& x = p.width();
+  const bool is_square = y.size == x.size && y.stride == x.stride && y.dilation == x.dilation;
+  return ChooseDepthwiseKernel(x.size, x.stride, x.dilation, is_square, p.output_channels());
+}
+
 class DepthwiseConvolver final : public Convolver {
  public:
   DepthwiseConvolver(const ConvProblem& problem, const FilterSource& filter, int threads)
       : p_(problem),
         head_(p_.epilogue),
         filter_(p_, filter, scratch_),
-        kernel_(ChooseDepthwiseKernel(p_.width().size, p_.width().stride, p_.width().dilation,
-                                      p_.output_channels())),
+        kernel_(KernelFor(p_)),
         // A whole number of cache lines, so that workers share none.
-        pointers_each_((p_.height().size + kDepthwiseTilePixels * p_.taps() + 7) / 8 * 8),
+        pointers_each_(
+            (kMostDepthwiseRows * p_.height().size + kDepthwiseTilePixels * p_.taps() + 7) / 8 * 8),
         pointers_at_(scratch_.Add(threads * pointers_each_, sizeof(float*))) {
     const WindowAxis& height = p_.height();
     const int64_t channels = p_.output_channels();
@@ -48,27 +55,33 @@ class DepthwiseConvolver final : public Convolver {
     const auto run_rows = [&](int64_t begin, int64_t end, int worker) {
       const float** const inputs =
           PartAt<const float*>(scratch, pointers_at_) + worker * pointers_each_;
-      for (int64_t row = begin; row < end; ++row) {
-        for (int64_t tap = 0; tap < height.size; ++tap) {
-          const int64_t y = height.Position(row % height.output, tap);
+      for (int64_t row = begin, count = 0; row < end; row += count) {
+        const int64_t top = row % height.output;
+        count = std::min({int64_t{kernel_.most_rows}, end - row, height.output - top});
+        const int64_t taps = (count - 1) * height.stride + height.size;
+        for (int64_t tap = 0; tap < taps; ++tap) {
+          const int64_t y = height.Position(top, tap);
           inputs[tap] =
               y < 0 || y >= height.input
                   ? zeros_.data()
                   : input + (row / height.output * height.input + y) * width.input * channels;
         }
         const int64_t pixel = row * width.output;
-        kernel_({.inputs = {inputs, static_cast<size_t>(height.size)},
-                 .zeros = zeros_.data(),
-                 .input_width = width.input,
-                 .filter_width = width.size,
-                 .stride = width.stride,
-                 .dilation = width.dilation,
-                 .pad_left = width.pad_before,
-                 .filter = filter,
-                 .output = {static_cast<float*>(operands.output) + pixel * channels, channels,
-                            width.output, channels, pixel, 0, &p_.epilogue, &operands.epilogue},
-                 .head = &head_,
-                 .table = inputs + height.size});
+        kernel_.convolve(
+            {.inputs = {inputs, static_cast<size_t>(taps)},
+             .zeros = zeros_.data(),
+             .input_width = width.input,
+             .filter_width = width.size,
+             .stride = width.stride,
+             .dilation = width.dilation,
+             .pad_left = width.pad_before,
+             .filter = filter,
+             .width = width.output,
+             .height = count,
+             .output = {static_cast<float*>(operands.output) + pixel * channels, channels,
+                        count * width.output, channels, pixel, 0, &p_.epilogue, &operands.epilogue},
+             .head = &head_,
+             .table = inputs + taps});
       }
     };
     parallel.ForRanges(rows, nanos_ / static_cast<double>(rows), run_rows);
@@ -78,7 +91,7 @@ class DepthwiseConvolver final : public Convolver {
   ConvProblem p_;
   EpilogueHead head_;
   PackedFilter filter_;
-  ConvolveDepthwiseRow kernel_;
+  DepthwiseKernel kernel_;
   int64_t pointers_each_;
   size_t pointers_at_;
   std::vector<float> zeros_;
@@ -91,8 +104,8 @@ class DepthwiseConvolver final : public Convolver {
 
 ConvolverPtr MakeDepthwiseConvolver(const ConvProblem& p, const FilterSource& filter, int threads) {
   // A multiplier that fills a vector makes each group a product of its own.
-  if (p.group_inputs > 1 || p.group_outputs >= ActiveGemmKernels().panel_columns / 2 || !p.is_flat() ||
-      p.input_size() == 0) {
+  if (p.group_inputs > 1 || p.group_outputs >= ActiveGemmKernels().panel_columns / 2 ||
+      !p.is_flat() || p.input_size() == 0) {
     return nullptr;
   }
   return std::make_unique<DepthwiseConvolver>(p, filter, threads);

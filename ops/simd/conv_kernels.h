@@ -55,9 +55,9 @@ struct EpilogueHead {
   }
 };
 
-// One row of the output of a depthwise convolution.
-struct DepthwiseRow {
-  // For each row of the filter, the input's row that it meets, or `zeros`.
+// Some rows of the output of a depthwise convolution, which lie one behind the other.
+struct DepthwiseRows {
+  // The input's rows that they meet, from top to bottom, with `zeros` for those in the padding.
   std::span<const float* const> inputs;
   // As long as a row of the input if one of `inputs` is this, and at least as a pixel.
   const float* zeros = nullptr;
@@ -67,15 +67,24 @@ struct DepthwiseRow {
   int64_t dilation = 1;
   int64_t pad_left = 0;
   const float* filter = nullptr;  // [rows, filter_width, channels]
-  GemmOutput output;              // a row for each pixel, and a column for each channel
+  int64_t width = 0;
+  int64_t height = 0;
+  GemmOutput output;  // a row for each pixel, and a column for each channel
   const EpilogueHead* head = nullptr;
   const float** table = nullptr;  // scratch: kDepthwiseTilePixels for each tap
 };
 
 inline constexpr int kDepthwiseTilePixels = 7;
+inline constexpr int kMostDepthwiseRows = 4;
 
-using ConvolveDepthwiseRow = void (*)(const DepthwiseRow& row);
-ConvolveDepthwiseRow ChooseDepthwiseKernel(int64_t filter_width, int64_t stride, int64_t dilation,
-                                           int64_t channels);
+struct DepthwiseKernel {
+  void (*convolve)(const DepthwiseRows& rows);
+  int most_rows = 1;
+};
+
+// The stride and the dilation are along the width. `is_square` says that those along the height are
+// the same, and so is the filter's size.
+DepthwiseKernel ChooseDepthwiseKernel(int64_t filter_width, int64_t stride, int64_t dilation,
+                                      bool is_square, int64_t channels);
 
 }  // namespace tracefn::internal
