@@ -1,5 +1,7 @@
 #include "tracefn/runtime/core/array.h"
 
+#include <sys/mman.h>
+
 #include <memory>
 #include <new>
 
@@ -38,6 +40,18 @@ struct CacheCloser {
   }
 };
 
+// Large pages spare address translations, and keep an arena's lines from colliding in the caches.
+// Only whole ones within the block are asked for, so it takes no more memory.
+void AskForLargePages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kLargePage = size_t{2} << 20;
+  const size_t skipped = -reinterpret_cast<uintptr_t>(block) & (kLargePage - 1);
+  if (bytes < skipped + kLargePage) return;
+  madvise(static_cast<std::byte*>(block) + skipped, (bytes - skipped) & ~(kLargePage - 1),
+          MADV_HUGEPAGE);
+#endif
+}
+
 // malloc's own aligned allocation is slow and fragments, so blocks are padded and aligned here.
 void* NewBlock(size_t data_bytes) {
   if (data_bytes <= kSmallDataBytes) {
@@ -47,7 +61,9 @@ void* NewBlock(size_t data_bytes) {
     }
     if (kCachedBlocks > 0) data_bytes = kSmallDataBytes;
   }
-  return ::operator new(kHeaderBytes + kAlignment + data_bytes);
+  void* const block = ::operator new(kHeaderBytes + kAlignment + data_bytes);
+  AskForLargePages(block, data_bytes);
+  return block;
 }
 
 void DeleteBlock(void* block, bool small) {
