@@ -172,10 +172,8 @@ absl::StatusOr<KernelPtr> PrepareConvolution(PrepareContext& context, ConvForm f
   }
   KernelNeeds needs = {.nanos = convolver->nanos(), .scratch_bytes = convolver->scratch_bytes()};
   // A residual that nothing else needs takes the sum in its place.
-  for (int i = 0; i < epilogue.size && convolver->adds_before_storing(); ++i) {
-    const EpilogueStep& step = epilogue.steps[i];
-    if (step.op != EpilogueOp::kAdd || step.strides.column != 1) break;
-    if (step.strides.row != 0) needs.overwritable_inputs |= uint64_t{1} << (form.num_inputs() + i);
+  if (const int step = convolver->overwritable_step(); step >= 0) {
+    needs.overwritable_inputs = uint64_t{1} << (form.num_inputs() + step);
   }
   return MakeKernel(needs, [convolver = std::move(convolver), form, epilogue](const RunArgs& args) {
     ConvOperands operands = {args.inputs[form.image_input()], args.inputs[kFilterInput],
@@ -199,15 +197,27 @@ constexpr char kDepthwiseAttrs[] =
 constexpr const Rule* kImageRules[] = {&kPadIntoConv, &kBlocksIntoDilations, &kFuseConvEpilogue};
 constexpr const Rule* kOtherRules[] = {&kFuseConvEpilogue};
 
-constexpr OpDef Forward(std::string_view name, std::string_view attrs, std::span<const Rule* const> rules = kImageRules) {
-  return {.name = name, .inputs = "input: T, filter: T", .outputs = "output: T", .attrs = attrs,
-          .infer = InferPlain, .prepare = PreparePlain, .rules = rules};
+constexpr OpDef Forward(std::string_view name, std::string_view attrs,
+                        std::span<const Rule* const> rules = kImageRules) {
+  return {.name = name,
+          .inputs = "input: T, filter: T",
+          .outputs = "output: T",
+          .attrs = attrs,
+          .infer = InferPlain,
+          .prepare = PreparePlain,
+          .rules = rules};
 }
 
-constexpr OpDef Transposed(std::string_view name, std::string_view attrs,
+constexpr OpDef Transposed(
+    std::string_view name, std::string_view attrs,
     std::string_view inputs = "input_sizes: known int32, filter: T, out_backprop: T") {
-  return {.name = name, .inputs = inputs, .outputs = "output: T", .attrs = attrs,
-          .infer = InferPlain, .prepare = PreparePlain, .rules = kOtherRules};
+  return {.name = name,
+          .inputs = inputs,
+          .outputs = "output: T",
+          .attrs = attrs,
+          .infer = InferPlain,
+          .prepare = PreparePlain,
+          .rules = kOtherRules};
 }
 
 }  // namespace
@@ -217,7 +227,8 @@ constinit const OpDef kDepthwiseConv2dNative = Forward("DepthwiseConv2dNative", 
 constinit const OpDef kConv3D =
     Forward("Conv3D",
             "T: floating, strides: ints, padding: bytes, data_format: bytes = 'NDHWC', "
-            "dilations: ints = [1 1 1 1 1]", kOtherRules);
+            "dilations: ints = [1 1 1 1 1]",
+            kOtherRules);
 
 constinit const OpDef kConv2DBackpropInput = Transposed("Conv2DBackpropInput", kConv2DAttrs);
 constinit const OpDef kDepthwiseConv2dNativeBackpropInput =

@@ -73,11 +73,15 @@ class GenericConvolver final : public Convolver {
   PackedFilter filter_;
 };
 
-bool IsPointwise(const ConvProblem& p) {
-  return p.groups == 1 && std::ranges::all_of(p.axes, [](const WindowAxis& axis) {
-           return axis.size == 1 && axis.pad_before == 0 && axis.output == axis.input &&
-                  (axis.stride == 1 || axis.input == 1);
-         });
+// The direct method spends less on each tile of a 1 x 1 convolution. A plain product is the better
+// one where it can spare the packing, and for a few rows or a single column.
+bool SuitsGemm(const ConvProblem& p, const FilterSource& filter) {
+  const auto is_pointwise = [](const WindowAxis& axis) {
+    return axis.size == 1 && axis.pad_before == 0 && axis.output == axis.input &&
+           (axis.stride == 1 || axis.input == 1);
+  };
+  return p.groups == 1 && std::ranges::all_of(p.axes, is_pointwise) &&
+         (!filter.constant || p.output_pixels() <= p.batch * kGemmTileRows || p.group_outputs == 1);
 }
 
 GemmProblem AsProduct(const ConvProblem& p) {
@@ -97,7 +101,6 @@ class PointwiseConvolver final : public Convolver {
         filter_(FilterFor(problem, filter)),
         gemm_at_(scratch_.Add(static_cast<int64_t>(gemm_.scratch_bytes()), 1)) {
     nanos_ = Gemm::Nanos(AsProduct(problem));
-    adds_before_storing_ = gemm_.takes_packed_b() && problem.group_inputs <= kGemmMaxPackedDepth;
   }
 
   void Run(const ConvOperands& operands, std::byte* scratch, Parallel parallel) const override {
@@ -194,7 +197,8 @@ ConvolverPtr MakeConvolver(const ConvProblem& problem, const FilterSource& filte
     return std::make_unique<GenericConvolver<uint32_t>>(problem, filter);
   if (problem.dtype == DType::kFloat64)
     return std::make_unique<GenericConvolver<double>>(problem, filter);
-  if (IsPointwise(problem)) return std::make_unique<PointwiseConvolver>(problem, filter, threads);
+  if (SuitsGemm(problem, filter))
+    return std::make_unique<PointwiseConvolver>(problem, filter, threads);
   for (const auto make : {MakeDepthwiseConvolver, MakeWinogradConvolver, MakeDirectConvolver}) {
     if (ConvolverPtr convolver = make(problem, filter, threads)) return convolver;
   }

@@ -83,13 +83,12 @@ class Convolver {
   // A rough time on one core.
   double nanos() const { return nanos_; }
   size_t scratch_bytes() const { return scratch_.bytes(); }
-  // Whether it writes no element of the output before it has applied the first sums of the
-  // epilogue. The output may then lie where one of their operands does.
-  bool adds_before_storing() const { return adds_before_storing_; }
+  // The step of the epilogue whose operand may lie where the output does, or -1.
+  int overwritable_step() const { return overwritable_step_; }
 
  protected:
   double nanos_ = 0;
-  bool adds_before_storing_ = false;
+  int overwritable_step_ = -1;
   ScratchLayout scratch_;
 };
 

@@ -11,10 +11,10 @@ namespace tracefn::internal {
 namespace {
 
 constexpr int64_t kLeastChunkPixels = int64_t{36} * kGemmTileRows;
-constexpr int64_t kMostChunkPixels = int64_t{128} * kGemmTileRows;
+constexpr int64_t kMostChunkPixels = int64_t{64} * kGemmTileRows;
+// Below this, joining pairs costs more than they save.
+constexpr int64_t kLeastDepthForPairs = 24;
 constexpr int kTasksPerThread = 4;
-
-constexpr Epilogue kNoEpilogue;
 
 // The positions that the windows cover, padding included.
 int64_t Covered(const WindowAxis& axis) { return (axis.output - 1) * axis.stride + axis.extent(); }
@@ -34,11 +34,13 @@ class DirectConvolver final : public Convolver {
  public:
   DirectConvolver(const ConvProblem& problem, const FilterSource& filter, int threads)
       : p_(problem),
+        head_(p_.epilogue, /*takes_residual=*/true),
         depth_(p_.taps() * p_.group_inputs),
         group_size_(depth_ * kernels_.PaddedColumns(p_.group_outputs)),
+        paired_columns_(filter.constant ? ColumnsToPair() : 0),
         pads_(std::ranges::any_of(p_.axes, MeetsPadding)),
-        filter_(p_, filter, scratch_, {"direct", {kernels_.lanes}}, p_.groups * group_size_,
-                [this](const float* from, float* to) { Pack(from, to); }) {
+        filter_(p_, filter, scratch_, {"direct", {kernels_.lanes, paired_columns_}},
+                p_.groups * group_size_, [this](const float* from, float* to) { Pack(from, to); }) {
     int64_t stride = p_.input_channels();
     for (int i = 2; i >= 0; --i) {
       strides_[i] = stride;
@@ -50,7 +52,7 @@ class DirectConvolver final : public Convolver {
     nanos_ = 2 * static_cast<double>(p_.output_pixels()) *
              static_cast<double>(p_.groups * group_size_) / kernels_.flops_per_nano;
     ChooseBlocks();
-    adds_before_storing_ = blocks_.size() == 1;
+    if (blocks_.size() == 1) overwritable_step_ = head_.residual_step;
     ChooseTasks(Parallel(threads).ThreadsFor(nanos_));
   }
 
@@ -62,18 +64,36 @@ class DirectConvolver final : public Convolver {
       input = PartAt<float>(scratch, padded_at_);
     }
     const int64_t chunks = PiecesOf(p_.output_pixels(), chunk_pixels_);
-    const int64_t parts = PiecesOf(column_blocks_, task_blocks_);
+    const int64_t parts = PiecesOf(panels_, task_panels_);
     Parallel(parallel.ThreadsFor(nanos_)).For(chunks * parts, [&](int64_t task, int) {
-      RunTask(input, filter, operands, task / parts * chunk_pixels_, task % parts * task_blocks_);
+      RunTask(input, filter, operands, task / parts * chunk_pixels_, task % parts * task_panels_);
     });
   }
 
  private:
+  int64_t ColumnsToPair() const {
+    const int64_t tail = p_.group_outputs % kernels_.panel_columns;
+    const bool is_narrow =
+        tail <= kernels_.lanes || 2 * tail <= kernels_.panel_columns - kernels_.lanes;
+    const bool can_pair = kernels_.lanes > 1 && p_.group_inputs % 2 == 0;
+    return is_narrow && can_pair && depth_ >= kLeastDepthForPairs ? tail : 0;
+  }
+
   // Each group's panels hold all rows.
   void Pack(const float* filter, float* packed) const {
+    const int64_t stride = p_.output_channels();
+    const int64_t plain = p_.group_outputs - paired_columns_;
+    const int64_t pair_size = kernels_.PaddedColumns(2 * paired_columns_);
     for (int64_t group = 0; group < p_.groups; ++group) {
-      kernels_.pack(filter + group * p_.group_outputs, {p_.output_channels(), 1}, depth_,
-                    p_.group_outputs, packed + group * group_size_);
+      const float* const from = filter + group * p_.group_outputs;
+      kernels_.pack(from, {stride, 1}, depth_, plain, packed + group * group_size_);
+      float* const pairs = packed + group * group_size_ + plain * depth_;
+      std::fill_n(pairs, depth_ / 2 * pair_size, 0.F);
+      for (int64_t k = 0; k < depth_; ++k) {
+        for (int64_t j = 0; j < paired_columns_; ++j) {
+          pairs[k / 2 * pair_size + 2 * j + k % 2] = from[k * stride + plain + j];
+        }
+      }
     }
   }
 
@@ -94,7 +114,8 @@ class DirectConvolver final : public Convolver {
 
   void ChooseBlocks() {
     const int64_t panel = kernels_.panel_columns;
-    const int64_t block_depth = PiecesOf(depth_, PiecesOf(depth_, kernels_.block_size / panel));
+    const int64_t block_depth =
+        2 * PiecesOf(depth_, 2 * PiecesOf(depth_, kernels_.block_size / panel));
     for (WindowRun run : Runs()) {
       while (run.length > 0) {
         if (blocks_.empty() || blocks_.back().size == block_depth) {
@@ -106,25 +127,22 @@ class DirectConvolver final : public Convolver {
         run = {run.offset + length, run.length - length};
       }
     }
-    block_columns_ = std::max<int64_t>(1, kernels_.block_size / (depth_ * panel)) * panel;
   }
 
   void ChooseTasks(int threads) {
     const int64_t pixels = p_.output_pixels();
-    const int64_t most = std::clamp(kernels_.block_size / (p_.input_channels() + p_.output_channels()),
-                                    kLeastChunkPixels, kMostChunkPixels);
+    const int64_t most =
+        std::clamp(kernels_.block_size / (p_.input_channels() + p_.output_channels()),
+                   kLeastChunkPixels, kMostChunkPixels);
     const int64_t tasks = threads == 1 ? 1 : int64_t{threads} * kTasksPerThread;
     int64_t chunks = PiecesOf(pixels, most);
     // Threads share the smaller of the input and the filter.
-    const int64_t panels = PiecesOf(p_.group_outputs, kernels_.panel_columns);
+    panels_ = p_.groups * PiecesOf(p_.group_outputs, kernels_.panel_columns);
     const int64_t parts =
-        pixels > p_.output_channels() ? 1 : std::min(PiecesOf(tasks, chunks), p_.groups * panels);
+        pixels > p_.output_channels() ? 1 : std::min(PiecesOf(tasks, chunks), panels_);
     chunks = std::max(chunks, PiecesOf(tasks, parts));
     chunk_pixels_ = PiecesOf(PiecesOf(pixels, chunks), kGemmTileRows) * kGemmTileRows;
-    block_columns_ = std::min(
-        block_columns_, PiecesOf(panels, PiecesOf(parts, p_.groups)) * kernels_.panel_columns);
-    column_blocks_ = p_.groups * PiecesOf(p_.group_outputs, block_columns_);
-    task_blocks_ = PiecesOf(column_blocks_, parts);
+    task_panels_ = PiecesOf(panels_, parts);
   }
 
   void Pad(const float* input, float* padded, Parallel parallel) const {
@@ -172,34 +190,37 @@ class DirectConvolver final : public Convolver {
   }
 
   void RunTask(const float* input, const float* filter, const ConvOperands& operands, int64_t pixel,
-               int64_t first_block) const {
+               int64_t first_panel) const {
     const int64_t pixels = std::min(chunk_pixels_, p_.output_pixels() - pixel);
     int64_t windows[kMostChunkPixels];
     FindWindows(pixel, pixels, windows);
     const int64_t channels = p_.output_channels();
-    const int64_t group_blocks = column_blocks_ / p_.groups;
+    const int64_t group_panels = panels_ / p_.groups;
     const float* const filter_end = filter + p_.groups * group_size_;
-    for (int64_t n = first_block; n < std::min(column_blocks_, first_block + task_blocks_); ++n) {
-      const int64_t group = n / group_blocks;
-      const int64_t column = n % group_blocks * block_columns_;
-      const int64_t columns = std::min(block_columns_, p_.group_outputs - column);
+    for (int64_t n = first_panel; n < std::min(panels_, first_panel + task_panels_); ++n) {
+      const int64_t group = n / group_panels;
+      const int64_t column = n % group_panels * kernels_.panel_columns;
+      const int64_t columns = std::min<int64_t>(kernels_.panel_columns, p_.group_outputs - column);
       const int64_t channel = group * p_.group_outputs + column;
-      const int64_t padded_columns = kernels_.PaddedColumns(columns);
+      const bool is_paired = columns == paired_columns_;
+      const int64_t row_size =
+          is_paired ? kernels_.PaddedColumns(2 * columns) / 2 : kernels_.PaddedColumns(columns);
       for (const DepthBlock& part : blocks_) {
-        // Only a single panel is ever cut in depth, so the blocks lie one behind the other.
         const float* const b =
-            filter + group * group_size_ + column * depth_ + part.begin * padded_columns;
-        const float* const upcoming = b + part.size * padded_columns;
+            filter + group * group_size_ + column * depth_ + part.begin * row_size;
+        const float* const upcoming = b + part.size * row_size;
         multiply_(
             {.input = input + group * p_.group_inputs,
              .windows = windows,
              .runs = part.runs,
              .depth = part.size,
-             .b = kernels_.PackedPanels(b, part.size, columns),
+             .b = b,
+             .has_paired_rows = is_paired,
              .output = {static_cast<float*>(operands.output) + pixel * channels + channel, channels,
-                        pixels, columns, pixel, channel,
-                        &part == &blocks_.back() ? &p_.epilogue : &kNoEpilogue, &operands.epilogue},
-             .accumulate = part.begin > 0,
+                        pixels, columns, pixel, channel, &p_.epilogue, &operands.epilogue},
+             .head = &head_,
+             .is_first = part.begin == 0,
+             .is_last = &part == &blocks_.back(),
              .upcoming = upcoming,
              .upcoming_size = std::min(upcoming - b, filter_end - upcoming)});
       }
@@ -209,9 +230,11 @@ class DirectConvolver final : public Convolver {
   const GemmKernels& kernels_ = ActiveGemmKernels();
   MultiplyWindows multiply_ = ActiveMultiplyWindows();
   ConvProblem p_;
+  EpilogueHead head_;
   int64_t depth_;
-  int64_t group_size_;  // of the packed filter
-  bool pads_;           // if so, the windows lie in a padded copy of the input
+  int64_t group_size_;      // of the packed filter
+  int64_t paired_columns_;  // the last ones of each group, whose rows are interleaved
+  bool pads_;               // if so, the windows lie in a padded copy of the input
   PackedFilter filter_;
   size_t padded_at_ = 0;
   // Where the windows lie.
@@ -220,9 +243,8 @@ class DirectConvolver final : public Convolver {
   std::array<int64_t, 3> strides_ = {};
 
   std::vector<DepthBlock> blocks_;
-  int64_t block_columns_ = 0;
-  int64_t column_blocks_ = 0;  // of all groups
-  int64_t task_blocks_ = 0;
+  int64_t panels_ = 0;  // of all groups
+  int64_t task_panels_ = 0;
   int64_t chunk_pixels_ = 0;
 };
 

@@ -10,6 +10,36 @@
 
 namespace tracefn::internal {
 
+// The first steps of an epilogue, in the form that kernels keep in registers with nothing to
+// interpret: a bias, perhaps a residual, and bounds.
+struct EpilogueHead {
+  bool adds_bias = false;  // if so, step 0 does
+  int residual_step = -1;
+  bool is_bounded = false;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+  int size = 0;
+
+  explicit EpilogueHead(const Epilogue& epilogue, bool takes_residual = false) {
+    const auto next_is = [&](EpilogueOp op) {
+      return size < epilogue.size && epilogue.steps[size].op == op;
+    };
+    const auto next_adds_row = [&] {
+      return next_is(EpilogueOp::kAdd) && epilogue.steps[size].strides.column == 1;
+    };
+    adds_bias = next_adds_row() && epilogue.steps[0].strides.row == 0;
+    if (adds_bias) ++size;
+    if (takes_residual && next_adds_row() && epilogue.steps[size].strides.row != 0) {
+      residual_step = size++;
+    }
+    is_bounded = next_is(EpilogueOp::kRelu) || next_is(EpilogueOp::kRelu6);
+    if (!is_bounded) return;
+    low = 0;
+    if (next_is(EpilogueOp::kRelu6)) high = 6;
+    ++size;
+  }
+};
+
 // Consecutive elements of a window. The offset is from the window's first element.
 struct WindowRun {
   int64_t offset = 0;
@@ -17,15 +47,21 @@ struct WindowRun {
 };
 
 // A product whose row i of A is the runs of the window at `input + windows[i]`, one behind the
-// other. B is packed.
+// other. B is some rows of one packed panel, or of the tail.
 struct WindowBlock {
   const float* input = nullptr;
   const int64_t* windows = nullptr;
   std::span<const WindowRun> runs;
   int64_t depth = 0;  // of all runs
-  GemmPanels b;
+  const float* b = nullptr;
+  // For at most half a panel, and runs of even lengths: each two rows of B are interleaved, and
+  // padded as one. A narrow tile then has fewer empty lanes, and twice the independent sums.
+  bool has_paired_rows = false;
   GemmOutput output;
-  bool accumulate = false;  // whether to add what the output holds, ahead of the epilogue
+  const EpilogueHead* head = nullptr;
+  // Whether these are the first terms of the sums, and the last. In between, the output holds them.
+  bool is_first = true;
+  bool is_last = true;
   // Memory to bring into the cache meanwhile, such as the next block of B.
   const float* upcoming = nullptr;
   int64_t upcoming_size = 0;
@@ -33,27 +69,6 @@ struct WindowBlock {
 
 using MultiplyWindows = void (*)(const WindowBlock& block);
 MultiplyWindows ActiveMultiplyWindows();
-
-// The first steps of an epilogue, in the form that kernels with few terms keep in registers.
-struct EpilogueHead {
-  bool adds_bias = false;  // if so, step 0 does
-  float low = -std::numeric_limits<float>::infinity();
-  float high = std::numeric_limits<float>::infinity();
-  int size = 0;
-
-  explicit EpilogueHead(const Epilogue& epilogue) {
-    const auto next_is = [&](EpilogueOp op) {
-      return size < epilogue.size && epilogue.steps[size].op == op;
-    };
-    adds_bias = next_is(EpilogueOp::kAdd) && epilogue.steps[0].strides == MatrixStrides{0, 1};
-    if (adds_bias) ++size;
-    if (next_is(EpilogueOp::kRelu6)) high = 6;
-    if (next_is(EpilogueOp::kRelu6) || next_is(EpilogueOp::kRelu)) {
-      low = 0;
-      ++size;
-    }
-  }
-};
 
 // Some rows of the output of a depthwise convolution, which lie one behind the other.
 struct DepthwiseRows {

@@ -9,6 +9,8 @@
 
 #include <hwy/highway.h>
 
+#include <type_traits>
+
 #include "tracefn/ops/simd/gemm_epilogue-inl.h"
 #include "tracefn/ops/simd/gemm_kernels.h"
 
@@ -62,18 +64,21 @@ class Tile {
     return v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes;
   }
 
-  // Adds the element at `offset` in each row of A, times the row of B at `b`.
+  // Adds the element at `offset` in each row of A, times the row of B at `b`. With kPairs the odd
+  // lanes take the element behind it.
+  template <bool kPairs = false>
   HWY_INLINE void AddTerm(const float* const (&rows)[kRows], int64_t offset, const float* b,
                           int64_t panel_stride) {
     Vector b_row[kVectors];
     TRACEFN_UNROLLED_FOR(v, kVectors) b_row[v] = hn::LoadU(d, b + OffsetOfVector(v, panel_stride));
     TRACEFN_UNROLLED_FOR(r, kRows) {
-      const Vector a = hn::Set(d, rows[r][offset]);
+      const Vector a = Broadcast<kPairs>(rows[r] + offset);
       TRACEFN_UNROLLED_FOR(v, kVectors) sums_[r][v] = hn::MulAdd(a, b_row[v], sums_[r][v]);
     }
   }
 
   // Adds `depth` terms. Neither that nor `a_step` may be 0.
+  template <bool kPairs = false>
   HWY_INLINE void AddTerms(int64_t depth, const float* const (&rows)[kRows], int64_t a_step,
                            const float* b, int64_t b_step, int64_t panel_stride,
                            Prefetcher prefetcher) {
@@ -84,12 +89,25 @@ class Tile {
         __builtin_prefetch(prefetcher.next, /*write=*/0, /*to the second level=*/2);
         prefetcher.next += prefetcher.step;
       }
-      AddTerm(rows, offset, b, panel_stride);
+      AddTerm<kPairs>(rows, offset, b, panel_stride);
       b += b_step;
       offset += a_step;
       // Hides the offset, or the compiler would derive more counters than there are registers.
       asm("" : "+r"(offset));
     } while (offset != end);
+  }
+
+  // The sums of each two neighbouring lanes.
+  HWY_INLINE Tile<kRows, (kVectors + 1) / 2> JoinPairs() const {
+    Tile<kRows, (kVectors + 1) / 2> joined;
+#if HWY_TARGET != HWY_SCALAR
+    TRACEFN_UNROLLED_FOR(r, kRows) TRACEFN_UNROLLED_FOR(v, (kVectors + 1) / 2) {
+      const Vector low = sums_[r][2 * v];
+      const Vector high = sums_[r][HWY_MIN(2 * v + 1, kVectors - 1)];
+      joined.sums_[r][v] = hn::ConcatEven(d, high, low) + hn::ConcatOdd(d, high, low);
+    }
+#endif
+    return joined;
   }
 
   // Applies the epilogue and writes the tile at (i, j) of `output`. Only the first `last_lanes` of
@@ -102,26 +120,64 @@ class Tile {
     while (step < output.epilogue->size && ApplyCheapStep(output, step, i, j, last_lanes)) ++step;
 
     const int64_t row_stride = output.row_stride;
-    TRACEFN_UNROLLED_FOR(r, kRows) {
-      float* const row = c + r * row_stride;
-      TRACEFN_UNROLLED_FOR(v, kVectors - 1) hn::StoreU(sums_[r][v], d, row + v * kLanes);
-      StoreUpTo(sums_[r][kVectors - 1], d, row + kLastVectorColumn, last_lanes);
-    }
+    Write(c, row_stride, last_lanes);
     if (step < output.epilogue->size) {
       FinishFrom(step, {c, row_stride, kRows, kLastVectorColumn + static_cast<int64_t>(last_lanes),
                         output.row + i, output.column + j, output.epilogue, output.operands});
     }
   }
 
- private:
-  static constexpr Floats d = {};
-  static constexpr int kLastVectorColumn = (kVectors - 1) * kLanes;
+  // The parts of that, for a caller that knows its epilogue.
+  HWY_INLINE void Load(const float* from, int64_t row_stride, size_t last_lanes) {
+    TRACEFN_UNROLLED_FOR(r, kRows) {
+      const float* const row = from + r * row_stride;
+      TRACEFN_UNROLLED_FOR(v, kVectors - 1) sums_[r][v] = hn::LoadU(d, row + v * kLanes);
+      sums_[r][kVectors - 1] = LoadUpTo(d, row + kLastVectorColumn, last_lanes);
+    }
+  }
 
   HWY_INLINE void Add(const float* addend, int64_t row_stride, size_t last_lanes) {
     TRACEFN_UNROLLED_FOR(r, kRows) {
       const float* const row = addend + r * row_stride;
       TRACEFN_UNROLLED_FOR(v, kVectors - 1) sums_[r][v] += hn::LoadU(d, row + v * kLanes);
       sums_[r][kVectors - 1] += LoadUpTo(d, row + kLastVectorColumn, last_lanes);
+    }
+  }
+
+  HWY_INLINE void Clamp(float low, float high) {
+    TRACEFN_UNROLLED_FOR(r, kRows) TRACEFN_UNROLLED_FOR(v, kVectors) {
+      sums_[r][v] = AtMost(AtLeast(sums_[r][v], hn::Set(d, low)), hn::Set(d, high));
+    }
+  }
+
+  HWY_INLINE void Write(float* c, int64_t row_stride, size_t last_lanes) {
+    TRACEFN_UNROLLED_FOR(r, kRows) {
+      float* const row = c + r * row_stride;
+      TRACEFN_UNROLLED_FOR(v, kVectors - 1) hn::StoreU(sums_[r][v], d, row + v * kLanes);
+      if constexpr (HWY_TARGET == HWY_AVX3) {
+        StorePartial(sums_[r][kVectors - 1], d, row + kLastVectorColumn, last_lanes);
+      } else {
+        StoreUpTo(sums_[r][kVectors - 1], d, row + kLastVectorColumn, last_lanes);
+      }
+    }
+  }
+
+ private:
+  template <int, int>
+  friend class Tile;
+
+  static constexpr Floats d = {};
+  static constexpr int kLastVectorColumn = (kVectors - 1) * kLanes;
+
+  template <bool kPairs>
+  static HWY_INLINE Vector Broadcast(const float* a) {
+    if constexpr (kPairs) {
+      double pair;
+      hwy::CopyBytes<sizeof(pair)>(a, &pair);
+      return hn::BitCast(
+          d, hn::Set(hn::ScalableTag<std::conditional_t<kPairs, double, float>>(), pair));
+    } else {
+      return hn::Set(d, *a);
     }
   }
 

@@ -199,7 +199,7 @@ TEST(Convolution, DepthwiseTilesMeetEveryEdge) {
   for (const int64_t size : {3, 4, 5, 7}) {
     for (const int64_t stride : {1, 2}) {
       for (const int64_t width : {1, 6, 8, 27, 58}) {
-        Conv conv = Square(3, width, size, stride, 1, 1);
+        Conv conv = Square(width < 8 ? 5 + width : 3, width, size, stride, 1, 1);
         conv.groups = width == 8 ? 5 : 19;
         conv.depthwise = true;
         conv.Check();
@@ -212,6 +212,7 @@ TEST(Convolution, LargeOnesAreCutIntoBlocks) {
   Square(40, 41, 3, 1, 3, 8).Check();    // many pixels
   Square(3, 3, 3, 2, 500, 70).Check();   // a deep filter
   Square(9, 9, 1, 2, 130, 600).Check();  // a wide one
+  Square(3, 5, 3, 2, 230, 22).Check();   // a deep and narrow one
   Square(7, 9, 1, 1, 40, 70).Check();    // a plain product
 }
 
