@@ -77,6 +77,7 @@ std::vector<std::string> Model::tags() const { return state().model.tags; }
 
 std::vector<std::string> Model::signature_keys() const {
   std::vector<std::string> keys;
+  keys.reserve(state().model.signatures.size());
   for (const auto& [key, signature] : state().model.signatures) keys.push_back(key);
   return keys;
 }

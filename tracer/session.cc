@@ -30,6 +30,7 @@ Outputs Session::run(const std::vector<std::string>& fetches,
                      std::initializer_list<ConcreteFunction::NamedInput> feeds,
                      const std::vector<std::string>& targets) const {
   Functions::Names names;
+  names.reserve(feeds.size());
   for (const ConcreteFunction::NamedInput& feed : feeds) names.emplace_back(feed.name);
   return functions_->Get(names, fetches, targets)(feeds);
 }
@@ -38,6 +39,7 @@ Outputs Session::run(const std::vector<std::string>& fetches,
                      const std::map<std::string, Tensor>& feeds,
                      const std::vector<std::string>& targets) const {
   Functions::Names names;
+  names.reserve(feeds.size());
   for (const auto& [name, tensor] : feeds) names.push_back(name);
   return functions_->Get(names, fetches, targets)(feeds);
 }

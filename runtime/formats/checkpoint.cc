@@ -125,7 +125,8 @@ struct Piece {
 };
 
 // Git leaves a short text in the place of a large file that it has not fetched.
-absl::Status ExplainDamage(const ModelFiles& files, const std::string& file, absl::Status damage) {
+absl::Status ExplainDamage(const ModelFiles& files, const std::string& file,
+                           const absl::Status& damage) {
   constexpr uint64_t kMaxPointerBytes = 1024;
   if (files.Size(file).value_or(0) > kMaxPointerBytes) return damage;
   const FileKind kind = RecognizeFile(files.ReadAll(file).value_or(""));

@@ -1,5 +1,5 @@
-// Looks into a serialized message without its schema, to tell why it cannot be read. The message
-// may be cut short, or be no message at all.
+// Reads protobuf's encoding without a schema, as when telling why a message cannot be parsed. The
+// message may be cut short, or be no message at all.
 #pragma once
 
 #include <cstdint>

@@ -193,6 +193,21 @@ TEST(Model, NamesWhatIsWrongWithItsFiles) {
   EXPECT_THAT([&] { load(copy.path("..")); }, Raises<NotFoundError>("did you mean"));
 }
 
+TEST(Model, AnUnsupportedResourceFailsOnlyItsUsers) {
+  const ModelCopy copy("vocabulary");
+  const auto rename = [&](const std::string& op, const std::string& same_length) {
+    std::string graph = ModelCopy("vocabulary").Read("saved_model.pb");
+    for (size_t at = 0; (at = graph.find(op, at)) != graph.npos;)
+      graph.replace(at, op.size(), same_length);
+    copy.Write("saved_model.pb", graph);
+  };
+  rename("HashTableV2", "AcmeTableV2");
+  const Model model = load(copy.path());
+  EXPECT_THAT([&] { model.signature(); }, Raises<UnimplementedError>("AcmeTableV2"));
+  rename("FromTextFileV2", "FromAcmeFileV2");
+  EXPECT_THAT([&] { load(copy.path()); }, Raises<UnimplementedError>("FromAcmeFileV2"));
+}
+
 TEST(Model, AnAssetCannotLieOutsideItsFolder) {
   const ModelCopy copy("vocabulary");
   proto::SavedModel message = MessageOf(copy);

@@ -54,6 +54,7 @@ absl::StatusOr<std::vector<std::string>> Outputs(const TensorNames& names, const
 
 std::vector<std::string> TensorsOf(std::span<const SignatureTensor> tensors) {
   std::vector<std::string> names;
+  names.reserve(tensors.size());
   for (const SignatureTensor& tensor : tensors) names.push_back(tensor.tensor);
   return names;
 }
@@ -76,6 +77,7 @@ std::string Heading(const MetaGraph& model, const ModelSignature* shown) {
   std::string text;
   if (!model.tags.empty()) text = fmt::format("Tags: {}\n", absl::StrJoin(model.tags, ", "));
   std::vector<std::string> keys;
+  keys.reserve(model.signatures.size());
   for (const auto& [key, signature] : model.signatures) {
     keys.push_back(&signature == shown ? key + " (shown)" : key);
   }

@@ -12,6 +12,7 @@
 #include "tracefn/runtime/state/variable.h"
 #include "tracefn/runtime/tf1/lower.h"
 #include "tracefn/tracer/load/restore.h"
+#include "tracefn/tracer/load/set_up.h"
 
 namespace tracefn::internal {
 namespace {
@@ -97,7 +98,7 @@ void PointToAssets(MetaGraph& model) {
 
 absl::Status RunInitOp(const MetaGraph& model, const Registry& registry) {
   ASSIGN_OR_RETURN(const Graph graph,
-                   ImportLoaded(model.graph, {.targets = {model.init_op}}, registry));
+                   ImportSetUp(model.graph, {.targets = {model.init_op}}, registry));
   return Interpret(graph, {}, 1).status();
 }
 

@@ -6,7 +6,7 @@
 #include "tracefn/runtime/exec/interpret.h"
 #include "tracefn/runtime/formats/checkpoint.h"
 #include "tracefn/runtime/passes/optimize.h"
-#include "tracefn/tracer/load/loaded_model.h"
+#include "tracefn/tracer/load/set_up.h"
 
 namespace tracefn::internal {
 namespace {
@@ -105,7 +105,7 @@ absl::Status Restore(const MetaGraph& model, std::shared_ptr<const ModelFiles> f
   const Endpoints endpoints = {.feeds = {{model.prefix_tensor, DType::kString}},
                                .targets = {model.restore_op}};
   ASSIGN_OR_RETURN(Graph graph,
-                   ImportLoaded(model.graph, endpoints, Registry({registry.ops(), kRestoreOps})));
+                   ImportSetUp(model.graph, endpoints, Registry({registry.ops(), kRestoreOps})));
   Optimize(graph, {.exact = true});  // leaves no Identity between a tensor and its variable
   RETURN_IF_ERROR(Restorer(graph, std::move(files), prefix).Run());
   const Array inputs[] = {MakeScalar(prefix)};
