@@ -4,6 +4,7 @@
 #include "tracefn/ops/conv/conv_ops.h"
 #include "tracefn/ops/debug/debug_ops.h"
 #include "tracefn/ops/elementwise/elementwise_ops.h"
+#include "tracefn/ops/image/image_ops.h"
 #include "tracefn/ops/list/list_ops.h"
 #include "tracefn/ops/lookup/lookup_ops.h"
 #include "tracefn/ops/parsing/parsing_ops.h"
@@ -12,6 +13,7 @@
 #include "tracefn/ops/ragged/ragged_ops.h"
 #include "tracefn/ops/random/random_ops.h"
 #include "tracefn/ops/reduce/reduce_ops.h"
+#include "tracefn/ops/signal/signal_ops.h"
 #include "tracefn/ops/sparse/sparse_ops.h"
 #include "tracefn/ops/state/variable_ops.h"
 #include "tracefn/ops/strings/string_ops.h"
@@ -25,6 +27,7 @@ const Registry& AllOps() {
       ArrayOps(),
       ConvOps(),
       DebugOps(),
+      ImageOps(),
       PoolOps(),
       ListOps(),
       ProductOps(),
@@ -36,6 +39,7 @@ const Registry& AllOps() {
       ParsingOps(),
       StringOps(),
       SparseOps(),
+      SignalOps(),
       StructuralOps(),
       VariableOps(),
   });

@@ -69,7 +69,7 @@ constinit const OpDef kMinimum = Binary<Operation::kMinimum>("Minimum", "T: real
 constinit const OpDef kMod = Binary<Operation::kMod>("Mod", "T: real");
 constinit const OpDef kMul = Binary<Operation::kMul>("Mul", "T: number");
 constinit const OpDef kMulNoNan = Binary<Operation::kMulNoNan>("MulNoNan", "T: floating|complex");
-constinit const OpDef kPow = Binary<Operation::kPow>("Pow", "T: real");
+constinit const OpDef kPow = Binary<Operation::kPow>("Pow", "T: number");
 constinit const OpDef kRealDiv = Binary<Operation::kDiv>("RealDiv", "T: floating|complex");
 constinit const OpDef kSquaredDifference =
     Binary<Operation::kSquaredDifference>("SquaredDifference", "T: real");

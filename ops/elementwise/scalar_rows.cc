@@ -93,6 +93,40 @@ RowFunction* FieldRow(Operation operation) {
   }
 }
 
+template <typename T>
+RowFunction* ComplexRow(Operation operation) {
+  switch (operation) {
+    case kCos:
+      return Unary<T>([](T x) { return std::cos(x); });
+    case kCosh:
+      return Unary<T>([](T x) { return std::cosh(x); });
+    case kExp:
+      return Unary<T>([](T x) { return std::exp(x); });
+    case kLog:
+      return Unary<T>([](T x) { return std::log(x); });
+    case kPow:
+      return Binary<T>([](T x, T y) { return y == T() ? T(1) : std::pow(x, y); });
+    case kRsqrt:
+      return Unary<T>([](T x) { return T(1) / std::sqrt(x); });
+    case kSigmoid:
+      return Unary<T>([](T x) { return T(1) / (T(1) + std::exp(-x)); });
+    case kSign:
+      return Unary<T>([](T x) { return x == T() ? T() : x / std::abs(x); });
+    case kSin:
+      return Unary<T>([](T x) { return std::sin(x); });
+    case kSinh:
+      return Unary<T>([](T x) { return std::sinh(x); });
+    case kSqrt:
+      return Unary<T>([](T x) { return std::sqrt(x); });
+    case kTan:
+      return Unary<T>([](T x) { return std::tan(x); });
+    case kTanh:
+      return Unary<T>([](T x) { return std::tanh(x); });
+    default:
+      return FieldRow<T>(operation);
+  }
+}
+
 // Null if the operation is not about order.
 template <typename T>
 RowFunction* OrderRow(Operation operation) {
@@ -313,9 +347,9 @@ RowFunction* ScalarRow(Operation operation, DType dtype) {
     case DType::kBool:
       return BoolRow(operation);
     case DType::kComplex64:
-      return FieldRow<std::complex<float>>(operation);
+      return ComplexRow<std::complex<float>>(operation);
     case DType::kComplex128:
-      return FieldRow<std::complex<double>>(operation);
+      return ComplexRow<std::complex<double>>(operation);
     case DType::kFloat64:
       return Float64Row(operation);
     case DType::kString:

@@ -9,6 +9,7 @@ namespace tracefn::internal {
 // Scratch memory that gives each thread an aligned part. A size that cannot be had fails the plan.
 class WorkerScratch {
  public:
+  WorkerScratch() = default;
   WorkerScratch(const PrepareContext& context, int64_t count, size_t element_bytes = sizeof(float));
 
   size_t bytes() const { return bytes_; }
@@ -19,8 +20,8 @@ class WorkerScratch {
   }
 
  private:
-  size_t part_bytes_;
-  size_t bytes_;
+  size_t part_bytes_ = 0;
+  size_t bytes_ = 0;
 };
 
 // `inner` takes input 0 and gives output 0 in float32, whichever real dtypes the op has there.

@@ -1,6 +1,7 @@
 #include "tracefn/tracer/ops/math.h"
 
 #include "tracefn/ops/elementwise/elementwise_ops.h"
+#include "tracefn/ops/signal/signal_ops.h"
 #include "tracefn/tracer/ops/internal/compose.h"
 
 namespace tracefn {
@@ -9,7 +10,13 @@ using namespace internal;
 
 namespace math {
 
-Tensor abs(const Operand& x) { return Apply(kAbs, {x}); }
+Tensor abs(const Operand& x) {
+  const CallSite site(x.location());
+  const DType dtype = DTypeOf(x);
+  if (!kComplexTypes.contains(dtype)) return Apply(kAbs, {x});
+  return Apply(kComplexAbs, {x}, {{"Tout", dtype == complex64 ? float32 : float64}}, "Abs");
+}
+
 Tensor acos(const Operand& x) { return Apply(kAcos, {x}); }
 Tensor acosh(const Operand& x) { return Apply(kAcosh, {x}); }
 Tensor asin(const Operand& x) { return Apply(kAsin, {x}); }

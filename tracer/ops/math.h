@@ -7,7 +7,7 @@
 namespace tracefn {
 namespace math {
 
-Tensor abs(const Operand& x);
+Tensor abs(const Operand& x);  // real, also for complex numbers
 Tensor acos(const Operand& x);
 Tensor acosh(const Operand& x);
 Tensor asin(const Operand& x);

@@ -29,13 +29,13 @@ TEST(Elementwise, DTypesAgreeWithFloat64) {
       if (!allowed.contains(dtype) || !kNumberTypes.contains(dtype)) continue;
       SCOPED_TRACE(fmt::format("{} on {}", op->name, NameOf(dtype)));
       std::vector<Array> wide = {fractions[0], fractions[1]};
-      if (kIntegerTypes.contains(dtype)) wide = {integers[0], integers[1]};
+      // Positive, since a complex root or logarithm of the others differs from the real one.
+      if ((kIntegerTypes | kComplexTypes).contains(dtype)) wide = {integers[0], integers[1]};
       wide.resize(signature.inputs.size());
       std::vector<Array> inputs;
       for (const Array& input : wide) inputs.push_back(Cast(input, dtype));
       const Array actual = RunEager(*op, {}, inputs).value()[0];
       const Array expected = Cast(RunEager(*op, {}, wide).value()[0], actual.dtype());
-      if (kComplexTypes.contains(dtype) && (op == &kInv || op == &kReciprocal)) continue;  // of 0
       const double relative = dtype == DType::kBFloat16  ? 8e-3
                               : dtype == DType::kFloat16 ? 1e-3
                                                          : 1e-6;

@@ -13,6 +13,7 @@
 #include "tracefn/tracer/ops/array.h"
 #include "tracefn/tracer/ops/gather.h"
 #include "tracefn/tracer/ops/generate.h"
+#include "tracefn/tracer/ops/math.h"
 #include "tracefn/tracer/ops/operators.h"
 
 namespace tracefn::internal {
@@ -84,6 +85,12 @@ Operand Packed(const IntList& list, std::string_view name) {
   return LiteralAccess::Make(MakeIndexArray(fits ? int32 : int64, shape, values));
 }
 
+Operand PackedInt32(const IntList& list, std::string_view name) {
+  Operand packed = Packed(list, name);
+  if (packed.tensor() != nullptr && DTypeOf(packed) == int64) return cast(packed, int32);
+  return packed;
+}
+
 Operand AsVector(const Operand& integers) {
   return StaticShapeOf(integers) == Shape() ? Packed({integers}, "vector") : integers;
 }
@@ -108,6 +115,12 @@ DType SharedDType(absl::Span<const Operand> operands) {
     common = CommonDType(common, NaturalDType(*operand.literal(), CallerLine()), CallerLine());
   }
   return common == DType::kInvalid ? float32 : common;
+}
+
+DType FloatDTypeOf(absl::Span<const Operand> operands) {
+  const DType dtype = SharedDType(operands);
+  const bool is_plain = std::ranges::none_of(operands, &Operand::tensor);
+  return is_plain && kIntegerTypes.contains(dtype) ? float32 : dtype;
 }
 
 Tensor Unchanged(const Operand& operand, DType dtype) {

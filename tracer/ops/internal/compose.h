@@ -25,6 +25,9 @@ Operand IntOperand(int64_t value);
 // A tensor as it is, numbers as one literal, and a mix as a Pack node called `name`.
 Operand Packed(const IntList& list, std::string_view name);
 
+// The same for an op that takes only int32: an int64 tensor is cast.
+Operand PackedInt32(const IntList& list, std::string_view name);
+
 // A scalar as a vector of one element, and anything else as it is.
 Operand AsVector(const Operand& integers);
 
@@ -36,6 +39,9 @@ std::vector<Input> InputsOf(const Operands& operands, std::string_view what);
 
 // The dtype of the first tensor, else the common one of the plain data, else float32.
 DType SharedDType(absl::Span<const Operand> operands);
+
+// The same for an op that takes only floats: plain integers give float32.
+DType FloatDTypeOf(absl::Span<const Operand> operands);
 
 // For a function that has nothing to do: adds no node for a tensor, yet never returns a borrow.
 Tensor Unchanged(const Operand& operand, DType dtype = DType::kInvalid);

@@ -1,0 +1,13 @@
+#include "tracefn/ops/image/image_ops.h"
+
+namespace tracefn::internal {
+
+OpList ImageOps() {
+  static constexpr const OpDef* kOps[] = {
+      &kCropAndResize,       &kExtractImagePatches, &kNonMaxSuppression,    &kNonMaxSuppressionV2,
+      &kNonMaxSuppressionV3, &kNonMaxSuppressionV4, &kNonMaxSuppressionV5,  &kResizeArea,
+      &kResizeBicubic,       &kResizeBilinear,      &kResizeNearestNeighbor};
+  return kOps;
+}
+
+}  // namespace tracefn::internal
