@@ -1,6 +1,7 @@
 // One convolution of images whose channels come last, and the methods that compute it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <memory>
@@ -14,7 +15,8 @@ namespace tracefn::internal {
 
 // The input is [batch, depth, height, width, groups * group_inputs], the filter is [depth, height,
 // width, group_inputs, groups * group_outputs], and only the input may be empty. `pad_before` may
-// be negative, and `pad_after` is not read. Padding is zeros that are multiplied like any element.
+// be negative, and `pad_after` is not read. Padding is zeros that are multiplied like any element,
+// but a depthwise kernel may skip them.
 struct ConvProblem {
   DType dtype = DType::kFloat32;
   int64_t batch = 1;
@@ -135,6 +137,11 @@ ConvolverPtr MakeWinogradConvolver(const ConvProblem& problem, const FilterSourc
                                    int threads);
 ConvolverPtr MakeDirectConvolver(const ConvProblem& problem, const FilterSource& filter,
                                  int threads);
+
+// Where piece `index` begins, of `pieces` that differ in size by at most one.
+constexpr int64_t StartOfPiece(int64_t count, int64_t pieces, int64_t index) {
+  return count / pieces * index + std::min(index, count % pieces);
+}
 
 template <typename T>
 T* PartAt(std::byte* scratch, size_t offset) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "tracefn/ops/conv/convolver.h"
+#include "tracefn/ops/reduce/axis_split.h"
 #include "tracefn/ops/simd/conv_kernels.h"
 
 namespace tracefn::internal {
@@ -51,22 +52,22 @@ class DepthwiseConvolver final : public Convolver {
     const WindowAxis& height = p_.height();
     const WindowAxis& width = p_.width();
     const int64_t channels = p_.output_channels();
-    const int64_t rows = p_.batch * height.output;
-    const auto run_rows = [&](int64_t begin, int64_t end, int worker) {
+    const int64_t bands = PiecesOf(height.output, kernel_.most_rows);  // of an image
+    const auto run_bands = [&](int64_t begin, int64_t end, int worker) {
       const float** const inputs =
           PartAt<const float*>(scratch, pointers_at_) + worker * pointers_each_;
-      for (int64_t row = begin, count = 0; row < end; row += count) {
-        const int64_t top = row % height.output;
-        count = std::min({int64_t{kernel_.most_rows}, end - row, height.output - top});
+      for (int64_t band = begin; band < end; ++band) {
+        const int64_t image = band / bands;
+        const int64_t top = StartOfPiece(height.output, bands, band % bands);
+        const int64_t count = StartOfPiece(height.output, bands, band % bands + 1) - top;
         const int64_t taps = (count - 1) * height.stride + height.size;
         for (int64_t tap = 0; tap < taps; ++tap) {
           const int64_t y = height.Position(top, tap);
-          inputs[tap] =
-              y < 0 || y >= height.input
-                  ? zeros_.data()
-                  : input + (row / height.output * height.input + y) * width.input * channels;
+          inputs[tap] = y < 0 || y >= height.input
+                            ? zeros_.data()
+                            : input + (image * height.input + y) * width.input * channels;
         }
-        const int64_t pixel = row * width.output;
+        const int64_t pixel = (image * height.output + top) * width.output;
         kernel_.convolve(
             {.inputs = {inputs, static_cast<size_t>(taps)},
              .zeros = zeros_.data(),
@@ -84,7 +85,7 @@ class DepthwiseConvolver final : public Convolver {
              .table = inputs + taps});
       }
     };
-    parallel.ForRanges(rows, nanos_ / static_cast<double>(rows), run_rows);
+    parallel.ForRanges(p_.batch * bands, nanos_ / static_cast<double>(p_.batch * bands), run_bands);
   }
 
  private:

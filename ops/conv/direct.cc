@@ -14,7 +14,9 @@ constexpr int64_t kLeastChunkPixels = int64_t{36} * kGemmTileRows;
 constexpr int64_t kMostChunkPixels = int64_t{64} * kGemmTileRows;
 // Below this, joining pairs costs more than they save.
 constexpr int64_t kLeastDepthForPairs = 24;
-constexpr int kTasksPerThread = 4;
+// Several tasks a thread, so that one that starts late does not hold up a long convolution.
+constexpr double kNanosPerTask = 100'000;
+constexpr int kMostTasksPerThread = 4;
 
 // The positions that the windows cover, padding included.
 int64_t Covered(const WindowAxis& axis) { return (axis.output - 1) * axis.stride + axis.extent(); }
@@ -63,10 +65,8 @@ class DirectConvolver final : public Convolver {
       Pad(input, PartAt<float>(scratch, padded_at_), parallel);
       input = PartAt<float>(scratch, padded_at_);
     }
-    const int64_t chunks = PiecesOf(p_.output_pixels(), chunk_pixels_);
-    const int64_t parts = PiecesOf(panels_, task_panels_);
-    Parallel(parallel.ThreadsFor(nanos_)).For(chunks * parts, [&](int64_t task, int) {
-      RunTask(input, filter, operands, task / parts * chunk_pixels_, task % parts * task_panels_);
+    Parallel(parallel.ThreadsFor(nanos_)).For(chunks_ * parts_, [&](int64_t task, int) {
+      RunTask(input, filter, operands, task / parts_, task % parts_);
     });
   }
 
@@ -134,15 +134,20 @@ class DirectConvolver final : public Convolver {
     const int64_t most =
         std::clamp(kernels_.block_size / (p_.input_channels() + p_.output_channels()),
                    kLeastChunkPixels, kMostChunkPixels);
-    const int64_t tasks = threads == 1 ? 1 : int64_t{threads} * kTasksPerThread;
-    int64_t chunks = PiecesOf(pixels, most);
-    // Threads share the smaller of the input and the filter.
+    chunks_ = PiecesOf(pixels, most);
     panels_ = p_.groups * PiecesOf(p_.group_outputs, kernels_.panel_columns);
-    const int64_t parts =
-        pixels > p_.output_channels() ? 1 : std::min(PiecesOf(tasks, chunks), panels_);
-    chunks = std::max(chunks, PiecesOf(tasks, parts));
-    chunk_pixels_ = PiecesOf(PiecesOf(pixels, chunks), kGemmTileRows) * kGemmTileRows;
-    task_panels_ = PiecesOf(panels_, parts);
+    if (threads == 1) return;
+    const int64_t tasks = threads * static_cast<int64_t>(std::clamp<double>(
+                                        nanos_ / threads / kNanosPerTask, 1, kMostTasksPerThread));
+    // Threads share the smaller of the input and the filter, if that leaves them equal work.
+    const bool cuts_evenly = panels_ >= int64_t{4} * threads ||
+                             p_.group_outputs % (int64_t{threads} * kernels_.panel_columns) == 0;
+    if (pixels < p_.output_channels() && cuts_evenly) {
+      parts_ = std::min(panels_, threads * PiecesOf(tasks, threads * chunks_));
+    } else {
+      chunks_ = std::min(std::max(tasks, PiecesOf(chunks_, threads) * threads),
+                         PiecesOf(pixels, kGemmTileRows));
+    }
   }
 
   void Pad(const float* input, float* padded, Parallel parallel) const {
@@ -189,15 +194,17 @@ class DirectConvolver final : public Convolver {
     }
   }
 
-  void RunTask(const float* input, const float* filter, const ConvOperands& operands, int64_t pixel,
-               int64_t first_panel) const {
-    const int64_t pixels = std::min(chunk_pixels_, p_.output_pixels() - pixel);
+  void RunTask(const float* input, const float* filter, const ConvOperands& operands, int64_t chunk,
+               int64_t part) const {
+    const int64_t pixel = StartOfPiece(p_.output_pixels(), chunks_, chunk);
+    const int64_t pixels = StartOfPiece(p_.output_pixels(), chunks_, chunk + 1) - pixel;
     int64_t windows[kMostChunkPixels];
     FindWindows(pixel, pixels, windows);
     const int64_t channels = p_.output_channels();
     const int64_t group_panels = panels_ / p_.groups;
     const float* const filter_end = filter + p_.groups * group_size_;
-    for (int64_t n = first_panel; n < std::min(panels_, first_panel + task_panels_); ++n) {
+    const int64_t end = StartOfPiece(panels_, parts_, part + 1);
+    for (int64_t n = StartOfPiece(panels_, parts_, part); n < end; ++n) {
       const int64_t group = n / group_panels;
       const int64_t column = n % group_panels * kernels_.panel_columns;
       const int64_t columns = std::min<int64_t>(kernels_.panel_columns, p_.group_outputs - column);
@@ -205,22 +212,22 @@ class DirectConvolver final : public Convolver {
       const bool is_paired = columns == paired_columns_;
       const int64_t row_size =
           is_paired ? kernels_.PaddedColumns(2 * columns) / 2 : kernels_.PaddedColumns(columns);
-      for (const DepthBlock& part : blocks_) {
+      for (const DepthBlock& block : blocks_) {
         const float* const b =
-            filter + group * group_size_ + column * depth_ + part.begin * row_size;
-        const float* const upcoming = b + part.size * row_size;
+            filter + group * group_size_ + column * depth_ + block.begin * row_size;
+        const float* const upcoming = b + block.size * row_size;
         multiply_(
             {.input = input + group * p_.group_inputs,
              .windows = windows,
-             .runs = part.runs,
-             .depth = part.size,
+             .runs = block.runs,
+             .depth = block.size,
              .b = b,
              .has_paired_rows = is_paired,
              .output = {static_cast<float*>(operands.output) + pixel * channels + channel, channels,
                         pixels, columns, pixel, channel, &p_.epilogue, &operands.epilogue},
              .head = &head_,
-             .is_first = part.begin == 0,
-             .is_last = &part == &blocks_.back(),
+             .is_first = block.begin == 0,
+             .is_last = &block == &blocks_.back(),
              .upcoming = upcoming,
              .upcoming_size = std::min(upcoming - b, filter_end - upcoming)});
       }
@@ -244,8 +251,9 @@ class DirectConvolver final : public Convolver {
 
   std::vector<DepthBlock> blocks_;
   int64_t panels_ = 0;  // of all groups
-  int64_t task_panels_ = 0;
-  int64_t chunk_pixels_ = 0;
+  // A task is a chunk of the pixels and a part of the panels.
+  int64_t chunks_ = 1;
+  int64_t parts_ = 1;
 };
 
 }  // namespace

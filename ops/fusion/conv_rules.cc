@@ -50,11 +50,22 @@ bool PadsWithZeros(const Node& node) {
          std::all_of(bytes, bytes + value.bytes(), [](std::byte b) { return b == std::byte{0}; });
 }
 
+// A depthwise kernel may skip its padding, where a weight that is not finite would make a NaN.
+bool MayTakeInZeros(const Node& conv) {
+  const Value filter = conv.input(kFilterInput);
+  const bool is_dense = filter.shape().rank() == 4 && SurelyDifferent(filter.shape()[2], 1);
+  if (filter.dtype() != DType::kFloat32) return false;
+  if (is_dense && !ConvFormOf(conv.op()).depthwise) return true;
+  return filter.constant() &&
+         std::ranges::all_of(filter.constant().elements<float>(),
+                             [](float weight) { return std::isfinite(weight); });
+}
+
 bool PadIntoConv(Graph& graph, Node& conv) {
   const Node& pad = *conv.input(0).node;
   if (!PadsWithZeros(pad) || conv.attr<std::string>("padding") == "SAME") return false;
   const Dims added = ConstantInts(pad.input(1));
-  if (added.size() != 8 || pad.input(0).shape().rank() != 4) return false;
+  if (added.size() != 8 || pad.input(0).shape().rank() != 4 || !MayTakeInZeros(conv)) return false;
   Ints paddings = IntsAttr(conv, "explicit_paddings");
   paddings.resize(added.size());
   const size_t channel_axis = HasChannelsLast(conv) ? 3 : 1;
@@ -92,7 +103,7 @@ bool BlocksIntoDilations(Graph& graph, Node& conv) {
   if (join == nullptr || !join->Is(kBatchToSpaceND) || !HasChannelsLast(conv)) return false;
   const Ints ones(4, 1);
   if (conv.attr<std::string>("padding") != "VALID" || IntsAttr(conv, "strides") != ones ||
-      IntsAttr(conv, "dilations") != ones) {
+      IntsAttr(conv, "dilations") != ones || !MayTakeInZeros(conv)) {
     return false;
   }
 

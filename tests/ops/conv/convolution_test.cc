@@ -240,19 +240,25 @@ TEST(Convolution, WinogradKeepsInfinityAndNaNWhereTheyBelong) {
 }
 
 TEST(Convolution, AnExactPlanGivesTheEagerBitsAndThreadsChangeNone) {
-  const Conv conv = Square(30, 30, 3, 1, 32, 128);
-  GraphBuilder graph;
-  const std::string y =
-      graph.Op("Conv2D",
-               {graph.Input(RandomArray(DType::kFloat32, {1, 30, 30, 32}, 1)),
-                graph.Constant(RandomArray(DType::kFloat32, conv.FilterShape(), 2))},
-               conv.MakeAttrs());
-  const Array eager = graph.Interpret({y})->front();
-  const Array planned = graph.Run({y})->front();
-  EXPECT_FALSE(Identical(planned, eager)) << "Winograd's method was not taken";
-  EXPECT_TRUE(Identical(graph.Run({y}, {.threads = 3})->front(), planned));
-  EXPECT_TRUE(
-      Identical(graph.Run({y}, {.threads = 2, .optimize = {.exact = true}})->front(), eager));
+  Conv depthwise = Square(45, 45, 3, 1, 1, 1);
+  depthwise.groups = 90;
+  for (const Conv& conv : {Square(30, 30, 3, 1, 32, 128), Square(7, 7, 3, 1, 64, 384),
+                           Square(40, 40, 3, 2, 32, 80), Square(7, 7, 1, 1, 200, 900), depthwise}) {
+    GraphBuilder graph;
+    const Shape input = conv.ImageShape(&WindowAxis::input, conv.inputs);
+    const std::string y =
+        graph.Op("Conv2D",
+                 {graph.Input(RandomArray(DType::kFloat32, input, 1)),
+                  graph.Constant(RandomArray(DType::kFloat32, conv.FilterShape(), 2))},
+                 conv.MakeAttrs());
+    const Array eager = graph.Interpret({y})->front();
+    const Array planned = graph.Run({y})->front();
+    EXPECT_TRUE(Matches(planned, eager, {0, 2e-4}));
+    for (const int threads : {2, 3, 16})
+      EXPECT_TRUE(Identical(graph.Run({y}, {.threads = threads})->front(), planned));
+    EXPECT_TRUE(
+        Identical(graph.Run({y}, {.threads = 2, .optimize = {.exact = true}})->front(), eager));
+  }
 }
 
 TEST(Convolution, AHugeDilationOrStrideTakesNoMemory) {

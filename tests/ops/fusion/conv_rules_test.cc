@@ -68,6 +68,19 @@ TEST_F(ConvRules, OtherPaddingStays) {
   EXPECT_THAT(OpsFor({Conv(Op("Pad", {x, around}), {3, 3, 2, 2})}), Contains("Pad"));
 }
 
+TEST_F(ConvRules, PaddingStaysWhereItMeetsAnInfiniteDepthwiseWeight) {
+  const std::string padded =
+      Op("Pad", {Input({1, 4, 4, 16}), Literal("int32 [[0 0] [1 1] [1 1] [0 0]]")});
+  Array filter = Floats({3, 3, 16, 1});
+  const auto ops = [&] {
+    return OpsFor(
+        {Op("DepthwiseConv2dNative", {padded, graph_.Constant(filter.Clone())}, Sliding("VALID"))});
+  };
+  EXPECT_THAT(ops(), ElementsAre("DepthwiseConv2dNative"));
+  filter.mutable_elements<float>()[0] = INFINITY;
+  EXPECT_THAT(ops(), Contains("Pad"));
+}
+
 TEST_F(ConvRules, BlocksBecomeDilations) {
   const std::string block = Literal("int32 [2 3]");
   const std::string split =
