@@ -267,7 +267,9 @@ ConvolverPtr MakeDirectConvolver(const ConvProblem& p, const FilterSource& filte
     covered *= static_cast<double>(Covered(axis));
     read *= static_cast<double>(std::max(axis.input, axis.output * axis.size));
   }
-  if (covered > kMostCopiesPerRead * read) return nullptr;
+  const double size = covered * static_cast<double>(p.batch * p.input_channels());
+  if (covered > kMostCopiesPerRead * read || size > static_cast<double>(kMaxElements))
+    return nullptr;
   return std::make_unique<DirectConvolver>(p, filter, threads);
 }
 

@@ -312,6 +312,7 @@ TEST(Convolution, RefusesWhatIsWrong) {
       refuses({{"explicit_paddings", Ints(8)}}, "unless padding is EXPLICIT"),
       refuses(padded({1, 1}), "must contain 8 values"),
       refuses(padded({0, 0, -1, 0, 0, 0, 0, 0}), "explicit_paddings[2] = -1"),
+      refuses(padded({0, 0, 1 << 27, 0, 1 << 27, 0, 0, 0}), "memory"),
       refuses(padded({0, 0, 0, 0, 0, 0, 1, 0}), "batch or depth"),
       {"Conv2D", {"float32 [1]", kFilter}, Fails("input"), With({})},
       {"Conv2D", {kImage, "float32(1,1,1,0) []"}, Fails("zero elements"), With({})},
