@@ -170,7 +170,9 @@ absl::StatusOr<KernelPtr> PrepareConvolution(PrepareContext& context, ConvForm f
     convolver = WithNarrowFloats(std::move(convolver), dtype, input.num_elements(),
                                  filter_shape.num_elements(), output.num_elements());
   }
-  KernelNeeds needs = {.nanos = convolver->nanos(), .scratch_bytes = convolver->scratch_bytes()};
+  KernelNeeds needs = {.nanos = convolver->nanos(),
+                       .scratch_bytes = convolver->scratch_bytes(),
+                       .flops = 2 * problem.terms()};
   // A residual that nothing else needs takes the sum in its place.
   if (const int step = convolver->overwritable_step(); step >= 0) {
     needs.overwritable_inputs = uint64_t{1} << (form.num_inputs() + step);

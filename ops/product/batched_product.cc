@@ -77,9 +77,12 @@ class Batch {
   int threads_each() const { return threads_each_; }
   BatchAxes& axes() { return axes_; }
 
-  KernelNeeds Needs(size_t scratch_each) const {
+  KernelNeeds Needs(const GemmProblem& each, size_t scratch_each) const {
+    const double terms =
+        static_cast<double>(each.rows * each.columns) * static_cast<double>(each.depth);
     return {.nanos = nanos_each_ * static_cast<double>(count_),
-            .scratch_bytes = scratch_each * workers_};
+            .scratch_bytes = scratch_each * workers_,
+            .flops = 2 * terms * static_cast<double>(count_)};
   }
 
   // Calls multiply(offsets, scratch, parallel) for each product.
@@ -161,7 +164,7 @@ KernelPtr MakeFloatKernel(BatchedProduct& product, const Array& constant_b, int 
   FloatBinding binding(
       product.matrix.epilogue,
       gemm.takes_packed_b() ? PackBatch(constant_b, gemm.packed_layout(), batch.axes()) : nullptr);
-  const KernelNeeds needs = batch.Needs(gemm.scratch_bytes());
+  const KernelNeeds needs = batch.Needs(product.matrix, gemm.scratch_bytes());
   if (batch.axes().empty()) {
     return MakeKernel(needs, [gemm, binding = std::move(binding)](const RunArgs& args) {
       gemm.Run(binding.Bind(args), args.scratch, args.parallel);
@@ -179,7 +182,7 @@ KernelPtr MakeFloatKernel(BatchedProduct& product, const Array& constant_b, int 
 KernelPtr MakeGenericKernel(BatchedProduct& product, int threads) {
   Batch batch(std::move(product.batch), GenericGemm::Nanos(product.matrix), threads);
   const GenericGemm gemm(product.matrix, product.types, batch.threads_each());
-  const KernelNeeds needs = batch.Needs(gemm.scratch_bytes());
+  const KernelNeeds needs = batch.Needs(product.matrix, gemm.scratch_bytes());
   return MakeKernel(
       needs, [gemm, types = product.types, batch = std::move(batch)](const RunArgs& args) {
         batch.Run(args, gemm.scratch_bytes(),

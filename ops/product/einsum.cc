@@ -63,6 +63,7 @@ KernelPtr Chain(std::vector<Stage> stages, size_t temporary_bytes) {
   KernelNeeds needs;
   for (const Stage& stage : stages) {
     needs.nanos += stage.kernel->needs().nanos;
+    needs.flops += stage.kernel->needs().flops;
     needs.scratch_bytes = std::max(needs.scratch_bytes, stage.kernel->needs().scratch_bytes);
   }
   needs.scratch_bytes += temporary_bytes;

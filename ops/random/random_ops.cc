@@ -145,8 +145,7 @@ absl::StatusOr<KernelPtr> PrepareRandom(PrepareContext& context) {
 }
 
 absl::Status InferGetAlg(InferContext& context) {
-  static const Shape scalar;  // g++ 12 warns wrongly about moving an empty temporary
-  context.set_shape(scalar);
+  context.set_shape({});
   return absl::OkStatus();
 }
 

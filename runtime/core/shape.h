@@ -35,7 +35,7 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 56;
 
 class Shape {
  public:
-  Shape() : dims_(0) {}  // a scalar's; g++ 12 takes a defaulted one for uninitialized
+  Shape() = default;  // a scalar's
   Shape(std::initializer_list<int64_t> dims) : dims_(dims) {}
   Shape(Dims dims) : dims_(std::move(dims)) {}
   explicit Shape(std::span<const int64_t> dims) : dims_(dims.begin(), dims.end()) {}

@@ -23,7 +23,8 @@ class BodyRunner {
   explicit BodyRunner(PlanCache& plans) : plans_(&plans) {}
 
   // Writes over the `results` of an earlier run where their shapes fit.
-  absl::Status Run(std::span<const Argument> arguments, std::span<Array> results) {
+  absl::Status Run(std::span<const Argument> arguments, std::span<Array> results,
+                   Profile* profile) {
     if (workspace_ == nullptr ||
         !std::ranges::equal(workspace_->plan().inputs, arguments,
                             [](auto& port, auto& given) { return port.shape == *given.shape; })) {
@@ -36,7 +37,7 @@ class BodyRunner {
       RETURN_IF_ERROR(Resize(results[i], plan.results[i].dtype, plan.results[i].shape));
       workspace_->BindResult(i, results[i].mutable_data());
     }
-    RETURN_IF_ERROR(workspace_->Run());
+    RETURN_IF_ERROR(profile == nullptr ? workspace_->Run() : workspace_->RunProfiled(*profile));
     for (int i = 0; i < std::ssize(results); ++i) {
       if (!plan.IsSized(i)) continue;
       const Array& sized = workspace_->PeekSizedResult(i);
@@ -76,9 +77,9 @@ class ControlStep final : public LiveStep {
     for (const auto& plans : step().bodies) bodies_.emplace_back(*plans);
   }
 
-  absl::Status Run() override {
+  absl::Status Run(Profile* profile) override {
     ReadArguments();
-    absl::Status status = node().Is(kLoop) ? RunLoop() : RunBranch();
+    absl::Status status = node().Is(kLoop) ? RunLoop(profile) : RunBranch(profile);
     DropVariants(held_);
     DropVariants(results_);
     return status;
@@ -97,24 +98,24 @@ class ControlStep final : public LiveStep {
     }
   }
 
-  absl::Status RunBranch() {
+  absl::Status RunBranch(Profile* profile) {
     const absl::StatusOr<int> choice =
         ChooseBody(node().attrs(), static_cast<int>(bodies_.size()), step().infos[0].dtype,
                    *arguments_[0].shape, arguments_[0].data);
     if (!choice.ok()) return node().Annotate(choice.status());
-    RETURN_IF_ERROR(bodies_[*choice].Run(std::span(arguments_).subspan(1), results_));
+    RETURN_IF_ERROR(bodies_[*choice].Run(std::span(arguments_).subspan(1), results_, profile));
     for (int i = 0; i < step().num_outputs; ++i)
       RETURN_IF_ERROR(Give(i, Argument::Of(results_[i])));
     return absl::OkStatus();
   }
 
-  absl::Status RunLoop() {
+  absl::Status RunLoop(Profile* profile) {
     for (;;) {
-      RETURN_IF_ERROR(bodies_[kLoopCondition].Run(arguments_, {&condition_, 1}));
+      RETURN_IF_ERROR(bodies_[kLoopCondition].Run(arguments_, {&condition_, 1}, profile));
       const auto goes_on = IsTrue(condition_.dtype(), condition_.shape(), condition_.data());
       if (!goes_on.ok()) return node().Annotate(goes_on.status());
       if (!*goes_on) break;
-      RETURN_IF_ERROR(bodies_[kLoopStep].Run(arguments_, results_));
+      RETURN_IF_ERROR(bodies_[kLoopStep].Run(arguments_, results_, profile));
       for (int i = 0; i < step().num_outputs; ++i) {
         std::swap(held_[i], results_[i]);
         arguments_[i] = Argument::Of(held_[i]);

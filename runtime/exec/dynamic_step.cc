@@ -21,7 +21,9 @@ class DynamicStep final : public LiveStep {
     }
   }
 
-  absl::Status Run() override {
+  const Kernel* kernel() const override { return kernel_.get(); }
+
+  absl::Status Run(Profile*) override {
     const absl::Status status = PrepareAndRun();
     return status.ok() ? absl::OkStatus() : node().Annotate(status);
   }

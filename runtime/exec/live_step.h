@@ -8,6 +8,8 @@
 
 namespace tracefn::internal {
 
+class Profile;
+
 class LiveStep : protected OutputAllocator {
  public:
   // `operands` is the step's part of the workspace's pointers, and `sized` its arrays by buffer.
@@ -21,8 +23,10 @@ class LiveStep : protected OutputAllocator {
   explicit LiveStep(const Setting& setting) : setting_(setting) {}
   virtual ~LiveStep() = default;
 
-  // An error names its node.
-  virtual absl::Status Run() = 0;
+  // An error names its node. A profile, if there is one, is told of the steps in bodies.
+  virtual absl::Status Run(Profile* profile) = 0;
+  // That of the last run, if it had one.
+  virtual const Kernel* kernel() const { return nullptr; }
 
  protected:
   const Plan& plan() const { return setting_.plan; }

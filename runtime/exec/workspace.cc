@@ -1,10 +1,12 @@
 #include "tracefn/runtime/exec/workspace.h"
 
+#include <chrono>
 #include <mutex>
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/exec/live_step.h"
 #include "tracefn/runtime/exec/plan.h"
+#include "tracefn/runtime/exec/profile.h"
 
 namespace tracefn::internal {
 namespace {
@@ -107,14 +109,28 @@ absl::Status Workspace::Run() {
   return RunSteps(done, static_cast<int>(steps_.size()));
 }
 
-inline absl::Status Workspace::RunSteps(int begin, int end) {
+inline absl::Status Workspace::RunSteps(int begin, int end, Profile* profile) {
   for (int i = begin; i < end; ++i) {
     const Step& step = steps_[i];
     absl::Status status =
-        step.kernel != nullptr ? step.kernel->Run(step.args) : live_steps_[i]->Run();
+        step.kernel != nullptr ? step.kernel->Run(step.args) : live_steps_[i]->Run(profile);
     if (!status.ok()) [[unlikely]] {
       return step.kernel != nullptr ? plan_->steps[i].node->Annotate(status) : status;
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Workspace::RunProfiled(Profile& profile) {
+  for (int i = 0; i < std::ssize(steps_); ++i) {
+    const double counted = profile.total_nanos();
+    const auto start = std::chrono::steady_clock::now();
+    RETURN_IF_ERROR(RunSteps(i, i + 1, &profile));
+    const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
+    const Kernel* kernel =
+        steps_[i].kernel != nullptr ? steps_[i].kernel : live_steps_[i]->kernel();
+    profile.Add(plan_->steps[i].node, time.count() - (profile.total_nanos() - counted),
+                kernel != nullptr ? kernel->needs().flops : 0);
   }
   return absl::OkStatus();
 }

@@ -9,6 +9,7 @@
 namespace tracefn::internal {
 
 class LiveStep;
+class Profile;
 struct Plan;
 struct Stage;
 
@@ -32,6 +33,8 @@ class Workspace {
   // With static shapes, no strings and one thread: no allocation, lock or system call. After an
   // error the results are unspecified, and the workspace is still usable. May throw std::bad_alloc.
   absl::Status Run();
+  // The same with a clock around each step. Steps that would run side by side take turns.
+  absl::Status RunProfiled(Profile& profile);
 
   // After Run, a result whose shape is not static. It owns its memory.
   Array SizedResult(int result) const { return PeekSizedResult(result).Clone(); }
@@ -46,7 +49,7 @@ class Workspace {
   absl::Status AllocateMemory();
   void PointSteps();
   void Bind(int buffer, const void* elements);
-  absl::Status RunSteps(int begin, int end);
+  absl::Status RunSteps(int begin, int end, Profile* profile = nullptr);
   absl::Status RunStage(const Stage& stage);
 
   struct Step {

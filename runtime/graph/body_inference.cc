@@ -36,8 +36,7 @@ class BodyInference {
     }
     --depth_;
     for (TensorInfo& output : outputs) {
-      static const Shape scalar;
-      if (kHandleTypes.contains(output.dtype)) output.shape = scalar;
+      if (kHandleTypes.contains(output.dtype)) output.shape = {};
       NameUnknownDims(output.shape, symbols_);
     }
     return absl::OkStatus();

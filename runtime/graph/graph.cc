@@ -196,6 +196,12 @@ absl::Status Graph::Redefine(Node& node, NodeSpec spec) {
   return absl::OkStatus();
 }
 
+void Graph::AppendInput(Node& node, Value input) {
+  Disconnect(node);
+  node.spec_.inputs.push_back(input);
+  Connect(node);
+}
+
 void Graph::ReplaceUses(Value from, Value to) {
   if (from == to) return;
   std::vector<Use>& uses = to.node->uses_[to.index];

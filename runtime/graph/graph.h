@@ -151,6 +151,8 @@ class Graph {
   // new inputs must come ahead of it. Without origins it keeps its own. Fails, changing nothing, if
   // CheckCall does.
   absl::Status Redefine(Node& node, NodeSpec spec);
+  // For a node whose last argument is a list.
+  void AppendInput(Node& node, Value input);
   // Makes all that read `from` read `to`, which must come ahead of them.
   void ReplaceUses(Value from, Value to);
   // Infers the node's shapes again, after its inputs have become better known.

@@ -60,6 +60,8 @@ struct KernelNeeds {
   // both have the same number and size of elements, and other inputs that share the memory have
   // their bits set too.
   uint64_t overwritable_inputs = 0;
+  // Of a product or a convolution as it is defined, for profiles.
+  double flops = 0;
 };
 
 // An output that is a run of an input's elements, and so costs nothing.

@@ -90,8 +90,19 @@ class Optimizer {
 
   void SimplifyAll() {
     graph_.Compact();
+    twins_ = {};
     for (Node& node : graph_.nodes()) Simplify(node);
     graph_.Compact();
+  }
+
+  // Inner loops first. Returns whether anything moved.
+  bool HoistAll() {
+    bool moved = false;
+    for (Node& node : graph_.nodes()) {
+      for (Graph& body : node.bodies()) moved |= Optimizer(body, options_).HoistAll();
+    }
+    for (Node& node : graph_.nodes()) moved |= ApplyRules(Phase::kHoist, node);
+    return moved;
   }
 
   void FuseAll() {
@@ -152,15 +163,18 @@ class Optimizer {
     Replace(graph_, node, twin->outputs());
   }
 
-  void ApplyRules(Phase phase, Node& node) {
+  // Returns whether any applied.
+  bool ApplyRules(Phase phase, Node& node) {
     const auto rewrites = [&](const Rule* rule) {
       return rule->phase == phase && (rule->exact || !options_.exact) && Enabled(rule->name) &&
              rule->apply(graph_, node);
     };
-    for (int count = 0; count < kMaxRewritesPerNode; ++count) {
-      if (node.is_removed() || node.is_doomed()) return;
-      if (std::ranges::none_of(node.op().rules, rewrites)) return;
+    int count = 0;
+    while (count < kMaxRewritesPerNode && !node.is_removed() && !node.is_doomed() &&
+           std::ranges::any_of(node.op().rules, rewrites)) {
+      ++count;
     }
+    return count > 0;
   }
 
   Graph& graph_;
@@ -174,6 +188,10 @@ void Optimize(Graph& graph, const OptimizeOptions& options) {
   Optimizer optimizer(graph, options);
   optimizer.SimplifyAll();
   PruneBodies(graph);
+  if (optimizer.HoistAll()) {
+    optimizer.SimplifyAll();
+    PruneBodies(graph);
+  }
   optimizer.FuseAll();
 }
 

@@ -10,6 +10,7 @@ namespace tracefn::internal {
 // Each phase is one walk over the graph, in this order.
 enum class Phase {
   kSimplify,      // first node to last, together with inference, folding and merging
+  kHoist,         // first to last: work moves out of loops. If any does, kSimplify comes again
   kFuseAnchored,  // first to last: a product takes in the ops around it
   kFuseChains,    // last to first: an elementwise op takes in those that feed it
 };

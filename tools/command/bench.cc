@@ -6,6 +6,8 @@
 #include "tracefn/tools/command/deadline.h"
 #include "tracefn/tools/command/model.h"
 #include "tracefn/tools/command/output.h"
+#include "tracefn/tools/command/profile.h"
+#include "tracefn/tracer/internal/concrete.h"
 #include "tracefn/tracer/internal/from_graph.h"
 #include "tracefn/tracer/internal/symbol.h"
 #include "tracefn/tracer/runner.h"
@@ -25,9 +27,8 @@ double MicrosSince(Clock::time_point start) {
 }
 
 // The runner owns the outputs' memory, and every call writes it anew.
-Runner BoundRunner(Job& job, const Options& options) {
-  Runner runner(
-      FunctionFromGraph(std::move(job.source), job.endpoints, AllOps(), ProgramOptionsOf(options)));
+Runner BoundRunner(const ConcreteFunction& function, const Job& job) {
+  Runner runner(function);
   for (size_t i = 0; i < job.inputs.size(); ++i) {
     runner.bind_input(job.endpoints.feeds[i].tensor, TensorAccess::Make(job.inputs[i]));
   }
@@ -72,15 +73,18 @@ Timing Measure(Runner& runner, double seconds, const Deadline& deadline) {
   return timing;
 }
 
-std::string Report(const Timing& timing, double load_ms, bool json) {
+std::string Report(const Timing& timing, double load_ms, std::span<const StepCost> steps,
+                   const Options& options) {
   const int64_t calls = timing.batch * std::ssize(timing.samples);
-  if (json) {
+  if (options.json) {
     return fmt::format(
-        "{{\"median_us\": {:.4f}, \"p99_us\": {:.4f}, \"calls\": {}, \"load_ms\": {:.3f}}}\n",
-        timing.Quantile(0.5), timing.Quantile(0.99), calls, load_ms);
+        "{{\"median_us\": {:.4f}, \"p99_us\": {:.4f}, \"calls\": {}, \"load_ms\": {:.3f}{}}}\n",
+        timing.Quantile(0.5), timing.Quantile(0.99), calls, load_ms,
+        options.profile ? ", \"steps\": " + ProfileJson(steps) : "");
   }
-  return fmt::format("median  {:.3f} us\np99     {:.3f} us\ncalls   {}\nload    {:.3f} ms\n",
-                     timing.Quantile(0.5), timing.Quantile(0.99), calls, load_ms);
+  return fmt::format("median  {:.3f} us\np99     {:.3f} us\ncalls   {}\nload    {:.3f} ms\n{}",
+                     timing.Quantile(0.5), timing.Quantile(0.99), calls, load_ms,
+                     options.profile ? ProfileTable(steps) : "");
 }
 
 }  // namespace
@@ -89,10 +93,17 @@ absl::Status BenchCommand(const Options& options) {
   std::optional<Deadline> deadline(options.timeout);
   const Clock::time_point start = Clock::now();
   ASSIGN_OR_RETURN(Job job, OpenJob(options));
-  Runner runner = BoundRunner(job, options);
+  const ConcreteFunction function =
+      FunctionFromGraph(std::move(job.source), job.endpoints, AllOps(), ProgramOptionsOf(options));
+  Runner runner = BoundRunner(function, job);
   Repeat(runner, 1);
   const double load_ms = MicrosSince(start) / 1e3;
   const Timing timing = Measure(runner, options.seconds, *deadline);
+  std::vector<StepCost> steps;
+  if (options.profile) {
+    ASSIGN_OR_RETURN(steps, ProfileSteps(ConcreteAccess::Get(function).program(), job.inputs,
+                                         options.seconds, *deadline));
+  }
   deadline.reset();
 
   std::vector<Array> results;
@@ -100,7 +111,7 @@ absl::Status BenchCommand(const Options& options) {
     const Tensor result = runner.output(fetch);
     results.push_back(EagerArray(result));
   }
-  return Deliver(job.outputs, results, Report(timing, load_ms, options.json));
+  return Deliver(job.outputs, results, Report(timing, load_ms, steps, options));
 }
 
 }  // namespace tracefn::internal

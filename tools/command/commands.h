@@ -31,6 +31,7 @@ struct Options {
 
   double seconds = 1;  // bench
   bool json = false;
+  bool profile = false;
 
   std::string format = "summary";  // dump
   bool optimized = false;

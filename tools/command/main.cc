@@ -108,6 +108,7 @@ void AddCommands(CLI::App& app, Options& options) {
   bench.add_option("--seconds", options.seconds, "How long to keep calling (default: 1)")
       ->type_name("S")
       ->check(Positive(kMostSeconds));
+  bench.add_flag("--profile", options.profile, "Also times each step");
   bench.add_flag("--json", options.json, "Prints one JSON object");
 
   CLI::App& dump = AddModelCommand(app, "dump", "Shows the graph", options);

@@ -229,6 +229,14 @@ TEST_F(Command, BenchReportsItsCallsAndGivesTheResults) {
   EXPECT_THAT(Output(bench), StartsWith("median"));
 }
 
+TEST_F(Command, BenchProfilesByTheUsersNodeNames) {
+  const std::string bench = "bench dense.pb -i 'x=[[1,2]]' -o y --seconds 0.01 --profile";
+  EXPECT_THAT(Output(bench), testing::ContainsRegex("100.0% +[0-9.]+  _FusedMatMul +product \\+1"));
+  EXPECT_THAT(
+      Output(bench + " --json"),
+      HasSubstr(R"("steps": [{"nodes": ["product", "y"], "op": "_FusedMatMul", "runs": 1,)"));
+}
+
 TEST_F(Command, BenchReportsFailures) {
   ExpectError("bench dense.pb", "InvalidArgumentError: .*missing: x");
   ExpectError("bench dense.pb -i 'x=[[1,2,3]]'", R"(InvalidArgumentError: input 'x' .*\[1,3\])");
