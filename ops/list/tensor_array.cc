@@ -105,7 +105,7 @@ absl::StatusOr<KernelPtr> PrepareWrite(PrepareContext& context) {
     const int64_t index = *args.in<int32_t>(1);
     ItemStore& items = array.items;
     if (array.may_grow && index >= items.size() && index < kMaxItems) items.Resize(index + 1);
-    RETURN_IF_ERROR(CheckItemIndex(items, index));
+    RETURN_IF_ERROR(CheckItemIndex(items.size(), index));
     RETURN_IF_ERROR(array.CheckUnwritten(index));
     RETURN_IF_ERROR(items.Set(index, {&shape, args.inputs[2]}));
     array.LearnShape(index);

@@ -2,6 +2,7 @@
 // only if nothing else can see that.
 
 #include "tracefn/ops/array/operands.h"
+#include "tracefn/ops/fusion/loop_rules.h"
 #include "tracefn/ops/list/container.h"
 #include "tracefn/ops/list/list_ops.h"
 #include "tracefn/ops/list/transfers.h"
@@ -397,13 +398,16 @@ constinit const OpDef kTensorListReserve = {
     .infer = InferNew,
     .prepare = PrepareReserve};
 
+constexpr const Rule* kRowRules[] = {&kReadRowsInPlace, &kHoistRowProducts};
+
 constinit const OpDef kTensorListFromTensor = {
     .name = "TensorListFromTensor",
     .inputs = "tensor: element_dtype, element_shape: known shape_type",
     .outputs = "output_handle: variant",
     .attrs = kNewFromRowsAttrs,
     .infer = InferFromTensor,
-    .prepare = PrepareFromTensor};
+    .prepare = PrepareFromTensor,
+    .rules = kRowRules};
 
 constinit const OpDef kTensorListGetItem = {
     .name = "TensorListGetItem",

@@ -134,15 +134,14 @@ absl::Status CheckItemType(const ItemStore& store, DType dtype) {
                          NameOf(store.dtype()));
 }
 
-absl::Status CheckItemIndex(const ItemStore& store, int64_t index) {
-  if (index >= 0 && index < store.size()) return absl::OkStatus();
-  return InvalidArgument("Trying to access element {} in a list with {} elements", index,
-                         store.size());
+absl::Status CheckItemIndex(int64_t items, int64_t index) {
+  if (index >= 0 && index < items) return absl::OkStatus();
+  return InvalidArgument("Trying to access element {} in a list with {} elements", index, items);
 }
 
 absl::Status ReadItem(const ItemStore& store, int64_t index, const Shape& wanted,
                       const RunArgs& args, int output) {
-  RETURN_IF_ERROR(CheckItemIndex(store, index));
+  RETURN_IF_ERROR(CheckItemIndex(store.size(), index));
   const Item item = store.Find(index);
   if (item.shape == nullptr) return ReadZeros(store, wanted, args, output);
   RETURN_IF_ERROR(CheckWanted(index, *item.shape, wanted));
@@ -160,7 +159,7 @@ absl::Status StackItems(const ItemStore& store, std::optional<std::span<const in
   Shape shape = wanted;
   RETURN_IF_ERROR(Narrow(shape, block.shape != nullptr ? *block.shape : store.element_shape()));
   for (int64_t i = 0; i < count && block.shape == nullptr; ++i) {
-    RETURN_IF_ERROR(CheckItemIndex(store, index_at(i)));
+    RETURN_IF_ERROR(CheckItemIndex(store.size(), index_at(i)));
     const Item item = store.Find(index_at(i));
     if (item.shape != nullptr) RETURN_IF_ERROR(Narrow(shape, *item.shape));
   }
@@ -206,7 +205,7 @@ absl::Status ScatterRows(Item tensor, std::span<const int32_t> indices, bool may
                          ItemStore& store) {
   for (const int64_t index : indices) {
     if (may_grow && index >= store.size() && index < kMaxItems) store.Resize(index + 1);
-    RETURN_IF_ERROR(CheckItemIndex(store, index));
+    RETURN_IF_ERROR(CheckItemIndex(store.size(), index));
   }
   const Shape row = RowShape(*tensor.shape);
   const int64_t width = row.num_elements();

@@ -32,7 +32,7 @@ absl::Status CheckScatterShapes(const Shape& tensor, const Shape& indices);
 absl::Status CheckSplitShapes(const Shape& tensor, const Shape& lengths);
 
 absl::Status CheckItemType(const ItemStore& store, DType dtype);
-absl::Status CheckItemIndex(const ItemStore& store, int64_t index);
+absl::Status CheckItemIndex(int64_t items, int64_t index);
 
 // These size and write the kernel's outputs.
 absl::Status ReadItem(const ItemStore& store, int64_t index, const Shape& wanted,

@@ -89,6 +89,8 @@ Graph::Graph(Graph&& other) noexcept = default;
 Graph& Graph::operator=(Graph&& other) noexcept = default;
 Graph::~Graph() = default;
 
+std::span<const Value> Graph::results() const { return sink_->inputs(); }
+
 bool Graph::HasEffects() const {
   return std::ranges::any_of(nodes_, [](const Node& node) {
     return node.op().Has(kEffect) || std::ranges::any_of(node.bodies(), &Graph::HasEffects);
@@ -96,8 +98,8 @@ bool Graph::HasEffects() const {
 }
 
 Value Graph::AddInput(DType dtype, const Shape& shape, Origin origin) {
-  Node& node =
-      Insert(nodes_.begin(), {.op = &kPlaceholder, .origins = {std::move(origin)}}, {&dtype, 1});
+  Node& node = Insert(nodes_.empty() ? nullptr : &nodes_.front(),
+                      {.op = &kPlaceholder, .origins = {std::move(origin)}}, {&dtype, 1});
   inputs_.push_back(&node);
   SetInputShape(static_cast<int>(inputs_.size()) - 1, shape);
   return node.output();
@@ -126,7 +128,8 @@ void Graph::ReorderInputs(std::span<const int> order) {
 
 Value Graph::AddConstant(Array value, Origin origin) {
   const DType dtype = value.dtype();
-  Node& node = Insert(nodes_.begin(), {.op = &kConst, .origins = {std::move(origin)}}, {&dtype, 1});
+  Node& node = Insert(nodes_.empty() ? nullptr : &nodes_.front(),
+                      {.op = &kConst, .origins = {std::move(origin)}}, {&dtype, 1});
   node.outputs_[0].shape = value.shape();
   node.outputs_[0].value = std::move(value);
   return node.output();
@@ -134,8 +137,7 @@ Value Graph::AddConstant(Array value, Origin origin) {
 
 absl::StatusOr<Node*> Graph::Add(NodeSpec spec, const Node* before) {
   ASSIGN_OR_RETURN(const DTypes outputs, CheckSpec(spec));
-  const bool last = before == nullptr || before == sink_.get();
-  Node& node = Insert(last ? nodes_.end() : before->self_, std::move(spec), outputs);
+  Node& node = Insert(before == sink_.get() ? nullptr : before, std::move(spec), outputs);
   node.must_run_ = node.op().Has(kEffect);
   if (node.op().Has(kStateful) && !node.state()) node.spec_.state = std::make_shared<NodeState>();
   Reinfer(node);
@@ -234,12 +236,11 @@ void Graph::Compact() {
   for (Node& node : nodes_) node.position_ = position++;
 }
 
-Node& Graph::Insert(std::list<Node>::iterator before, NodeSpec spec,
-                    std::span<const DType> outputs) {
-  const int position = before != nodes_.end() ? before->position_
-                       : nodes_.empty()       ? 0
-                                              : nodes_.back().position_ + 1;
-  const auto self = nodes_.emplace(before);
+Node& Graph::Insert(const Node* before, NodeSpec spec, std::span<const DType> outputs) {
+  const int position = before != nullptr ? before->position_
+                       : nodes_.empty()  ? 0
+                                         : nodes_.back().position_ + 1;
+  const auto self = nodes_.emplace(before != nullptr ? before->self_ : nodes_.end());
   self->self_ = self;
   self->position_ = position;
   self->spec_ = std::move(spec);

@@ -14,8 +14,8 @@
 
 namespace tracefn::internal {
 
-class Graph;
 class Node;
+struct NodeSpec;
 
 // Input `input` of `node`.
 struct Use {
@@ -45,6 +45,69 @@ struct Value {
   friend H AbslHashValue(H hash, const Value& value) {
     return H::combine(std::move(hash), value.node, value.index);
   }
+};
+
+// Every edit infers the shapes of the node that it makes, and removes the nodes that it leaves
+// unneeded. A removed node stays in nodes(), marked, until Compact().
+class Graph {
+ public:
+  Graph();
+  // A copy shares the state of stateful nodes.
+  Graph(const Graph& other);
+  Graph(Graph&& other) noexcept;
+  Graph& operator=(Graph&& other) noexcept;
+  ~Graph();
+
+  std::list<Node>& nodes() { return nodes_; }
+  const std::list<Node>& nodes() const { return nodes_; }
+  std::span<Node* const> inputs() const { return inputs_; }
+  // The node that reads the results. It is not in nodes().
+  const Node& sink() const { return *sink_; }
+  std::span<const Value> results() const;
+
+  // Whether a node has an effect, at any depth.
+  bool HasEffects() const;
+
+  // The shape's open dimensions become new symbols.
+  Value AddInput(DType dtype, const Shape& shape, Origin origin);
+  void SetInputShape(int input, const Shape& shape);
+  // The inputs that go must have no uses.
+  void KeepInputs(const std::vector<bool>& keep);
+  void ReorderInputs(std::span<const int> order);
+  Value AddConstant(Array value, Origin origin = {});
+  // Adds a node just ahead of `before`, or last. Fails if CheckCall does.
+  absl::StatusOr<Node*> Add(NodeSpec spec, const Node* before = nullptr);
+  // Adds copies of the nodes of `body`, which read `arguments`, and returns its results.
+  std::vector<Value> Splice(const Graph& body, std::span<const Value> arguments,
+                            const Node* before);
+  void SetResults(std::vector<Value> results);
+  void SetMustRun(Node& node, bool must_run);
+
+  // Makes `node` another op in the same place, with the same outputs and the same meaning. The
+  // new inputs must come ahead of it. Without origins it keeps its own. Fails, changing nothing, if
+  // CheckCall does.
+  absl::Status Redefine(Node& node, NodeSpec spec);
+  // For a node whose last argument is a list.
+  void AppendInput(Node& node, Value input);
+  // Makes all that read `from` read `to`, which must come ahead of them.
+  void ReplaceUses(Value from, Value to);
+  // Infers the node's shapes again, after its inputs have become better known.
+  void Reinfer(Node& node);
+
+  // Frees removed and unneeded nodes, and renumbers the rest.
+  void Compact();
+
+ private:
+  // Null means last.
+  Node& Insert(const Node* before, NodeSpec spec, std::span<const DType> outputs);
+  static void Connect(Node& node);
+  static void Disconnect(Node& node);
+  static void RemoveIfUnneeded(std::span<const Value> values);
+
+  std::list<Node> nodes_;
+  std::vector<Node*> inputs_;
+  std::unique_ptr<Node> sink_;
+  int64_t symbols_ = 0;
 };
 
 // What defines a node.
@@ -109,68 +172,6 @@ class Node {
   bool must_run_ = false;
   bool doomed_ = false;
   bool removed_ = false;
-};
-
-// Every edit infers the shapes of the node that it makes, and removes the nodes that it leaves
-// unneeded. A removed node stays in nodes(), marked, until Compact().
-class Graph {
- public:
-  Graph();
-  // A copy shares the state of stateful nodes.
-  Graph(const Graph& other);
-  Graph(Graph&& other) noexcept;
-  Graph& operator=(Graph&& other) noexcept;
-  ~Graph();
-
-  std::list<Node>& nodes() { return nodes_; }
-  const std::list<Node>& nodes() const { return nodes_; }
-  std::span<Node* const> inputs() const { return inputs_; }
-  // The node that reads the results. It is not in nodes().
-  const Node& sink() const { return *sink_; }
-  std::span<const Value> results() const { return sink_->inputs(); }
-
-  // Whether a node has an effect, at any depth.
-  bool HasEffects() const;
-
-  // The shape's open dimensions become new symbols.
-  Value AddInput(DType dtype, const Shape& shape, Origin origin);
-  void SetInputShape(int input, const Shape& shape);
-  // The inputs that go must have no uses.
-  void KeepInputs(const std::vector<bool>& keep);
-  void ReorderInputs(std::span<const int> order);
-  Value AddConstant(Array value, Origin origin = {});
-  // Adds a node just ahead of `before`, or last. Fails if CheckCall does.
-  absl::StatusOr<Node*> Add(NodeSpec spec, const Node* before = nullptr);
-  // Adds copies of the nodes of `body`, which read `arguments`, and returns its results.
-  std::vector<Value> Splice(const Graph& body, std::span<const Value> arguments,
-                            const Node* before);
-  void SetResults(std::vector<Value> results);
-  void SetMustRun(Node& node, bool must_run);
-
-  // Makes `node` another op in the same place, with the same outputs and the same meaning. The
-  // new inputs must come ahead of it. Without origins it keeps its own. Fails, changing nothing, if
-  // CheckCall does.
-  absl::Status Redefine(Node& node, NodeSpec spec);
-  // For a node whose last argument is a list.
-  void AppendInput(Node& node, Value input);
-  // Makes all that read `from` read `to`, which must come ahead of them.
-  void ReplaceUses(Value from, Value to);
-  // Infers the node's shapes again, after its inputs have become better known.
-  void Reinfer(Node& node);
-
-  // Frees removed and unneeded nodes, and renumbers the rest.
-  void Compact();
-
- private:
-  Node& Insert(std::list<Node>::iterator before, NodeSpec spec, std::span<const DType> outputs);
-  static void Connect(Node& node);
-  static void Disconnect(Node& node);
-  static void RemoveIfUnneeded(std::span<const Value> values);
-
-  std::list<Node> nodes_;
-  std::vector<Node*> inputs_;
-  std::unique_ptr<Node> sink_;
-  int64_t symbols_ = 0;
 };
 
 }  // namespace tracefn::internal
