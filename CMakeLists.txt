@@ -37,7 +37,7 @@ function(tracefn_configure target)
   # Without -ffp-contract=off a fused chain would round otherwise than its eager ops do.
   target_compile_options(${target} PRIVATE -Wall -Wextra -ffp-contract=off -fno-math-errno
     -ffunction-sections -fdata-sections $<$<BOOL:${TRACEFN_WERROR}>:-Werror>)
-  # g++ takes the copy of an empty inlined vector, such as a scalar's shape, for a bad read.
+  # g++ gives this warning wrongly for std::optional and inlined vectors.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   if(NOT APPLE)
     target_link_options(${target} PRIVATE LINKER:--gc-sections LINKER:--as-needed)

@@ -42,7 +42,8 @@ absl::StatusOr<KernelPtr> PrepareShapes(PrepareContext& context) {
 
 void SetScalar(InferContext& context, int64_t value) {
   // Static, since g++ 12 takes the move of a fresh empty Dims for a read of uninitialized memory.
-  context.set_shape({});
+  static const Shape scalar;
+  context.set_shape(scalar);
   context.set_ints(0, {&value, 1});
 }
 

@@ -124,7 +124,8 @@ absl::StatusOr<std::vector<std::string>> SplitTemplate(const OpContext& context)
 }
 
 absl::Status InferStringFormat(InferContext& context) {
-  context.set_shape({});
+  static const Shape scalar;  // g++ 12 warns wrongly about moving an empty temporary
+  context.set_shape(scalar);
   return SplitTemplate(context).status();
 }
 

@@ -145,7 +145,8 @@ absl::StatusOr<KernelPtr> PrepareRandom(PrepareContext& context) {
 }
 
 absl::Status InferGetAlg(InferContext& context) {
-  context.set_shape({});
+  static const Shape scalar;  // g++ 12 warns wrongly about moving an empty temporary
+  context.set_shape(scalar);
   return absl::OkStatus();
 }
 

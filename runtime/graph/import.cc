@@ -344,9 +344,15 @@ class Importer {
       const size_t held = session_.held_nodes;
       bodies.push_back(
           Importer(session_).ImportBody(task, *function, std::span(inputs).subspan(selectors)));
-      if (bodies.back().ok()) continue;
-      if (kind == ControlKind::kWhile) return bodies.back().status();
-      session_.held_nodes = held;
+      if (!bodies.back().ok()) session_.held_nodes = held;
+    }
+    // A loop needs both of its bodies, and a conditional at least one.
+    const auto failed = std::ranges::find(bodies, false, &absl::StatusOr<Graph>::ok);
+    if (failed != bodies.end() &&
+        (kind == ControlKind::kWhile || std::ranges::none_of(bodies, &absl::StatusOr<Graph>::ok))) {
+      if (!absl::IsUnimplemented(failed->status()) || session_.unsupported.empty())
+        return failed->status();
+      return Outcome{.lack = failed->status()};
     }
     ASSIGN_OR_RETURN(ControlNode added, kind == ControlKind::kWhile
                                             ? AddLoop(graph_, inputs, *std::move(bodies[0]),

@@ -81,7 +81,6 @@ absl::StatusOr<std::vector<const SourceFunction*>> FunctionsOf(const SourceNode&
 absl::StatusOr<ControlNode> AddBranch(Graph& graph, ControlKind kind, std::vector<Value> inputs,
                                       std::vector<absl::StatusOr<Graph>> bodies, Origin origin) {
   const auto first = std::ranges::find_if(bodies, [](const auto& body) { return body.ok(); });
-  if (first == bodies.end()) return bodies[0].status();
   const std::vector<DType> results = DTypesOf((*first)->results());
   for (const absl::StatusOr<Graph>& body : bodies) {
     if (!body.ok() || DTypesOf(body->results()) == results) continue;

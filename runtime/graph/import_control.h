@@ -22,7 +22,8 @@ struct ControlNode {
   std::vector<Value> outputs;  // as the source numbers them
 };
 
-// A body that could not be imported raises its error only if it is chosen.
+// A body that could not be imported raises its error only if it is chosen. At least one must be
+// there.
 absl::StatusOr<ControlNode> AddBranch(Graph& graph, ControlKind kind, std::vector<Value> inputs,
                                       std::vector<absl::StatusOr<Graph>> bodies, Origin origin);
 

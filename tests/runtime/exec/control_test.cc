@@ -158,6 +158,18 @@ TEST_F(ControlFlow, ALoopDropsTheVariablesThatNothingNeeds) {
   EXPECT_TRUE(FailsWith(Import({loop + ":1"}).status(), "Unheard (node While_3/odd)"));
 }
 
+TEST_F(ControlFlow, UnsupportedOpsInBodiesAreListedWithTheOthers) {
+  const Attrs attrs = Countdown({{"odd", "Inside", {"b"}}}, {"odd"});
+  // As a lowered TensorFlow 1 loop has it.
+  auto& body = source().library[attrs.Find<FunctionName>("body")->name];
+  SourceFunction untyped = *body;
+  untyped.results[1].dtype = kInvalid;
+  body = std::make_shared<SourceFunction>(std::move(untyped));
+  const std::string loop = Op("While", {In("int32 3"), In("int32 0")}, attrs);
+  EXPECT_TRUE(FailsWith(Import({Op("Outside", {loop + ":1"})}).status(),
+                        "Inside (node While_2/odd), Outside (node Outside_3)"));
+}
+
 TEST_F(ControlFlow, EffectsRunOnEveryTurn) {
   const Attrs attrs = Countdown(
       {{"text", "StringFormat", {"a"}, {{"template", "%s"}}}, {"say", "PrintV2", {"text"}}}, {},
