@@ -45,9 +45,7 @@ bool PadsWithZeros(const Node& node) {
   if (node.is_doomed()) return false;
   if (!node.Is(kPadV2)) return node.Is(kPad);
   const Array& value = node.input(2).constant();
-  const auto* const bytes = value ? static_cast<const std::byte*>(value.data()) : nullptr;
-  return value &&
-         std::all_of(bytes, bytes + value.bytes(), [](std::byte b) { return b == std::byte{0}; });
+  return value && value.dtype() == DType::kFloat32 && value.elements<float>()[0] == 0;
 }
 
 // A depthwise kernel may skip its padding, where a weight that is not finite would make a NaN.
@@ -81,14 +79,15 @@ bool PadIntoConv(Graph& graph, Node& conv) {
 
 // Whether `node` turns [batch, width, channels] into [batch, 1, width, channels], or back.
 bool AddsOrDropsHeight(const Node& node) {
-  if (node.is_doomed() || !(node.Is(kExpandDims) || node.Is(kSqueeze) || node.Is(kReshape)))
-    return false;
+  const bool is_reshape =
+      node.Is(kReshape) && (node.input(1).constant() || node.input(1).info().partial_value);
+  if (node.is_doomed() || !(node.Is(kExpandDims) || node.Is(kSqueeze) || is_reshape)) return false;
+  const auto adds_height = [](const Shape& line, const Shape& image) {
+    return line.rank() == 3 && SurelyEqual(image, {line[0], 1, line[1], line[2]});
+  };
   const Shape& from = node.input(0).shape();
   const Shape& to = node.output().shape();
-  const Shape& line = node.Is(kSqueeze) || to.rank() == 3 ? to : from;
-  const Shape& image = &line == &to ? from : to;
-  if (line.rank() != 3 || !SurelyEqual(image, {line[0], 1, line[1], line[2]})) return false;
-  return !node.Is(kReshape) || node.input(1).constant() || node.input(1).info().partial_value;
+  return adds_height(from, to) || adds_height(to, from);
 }
 
 NodeSpec DropHeight(Value image) { return {&kSqueeze, {{"squeeze_dims", Ints{1}}}, {image}}; }
@@ -98,8 +97,9 @@ bool BlocksIntoDilations(Graph& graph, Node& conv) {
   const Node* split =
       (is_line ? conv.input(0).node->input(0) : conv.input(0)).ProducerIf(kSpaceToBatchND);
   Node* join = split != nullptr ? FusibleReader(conv.output()) : nullptr;
-  if (join != nullptr && is_line)
+  if (join != nullptr && is_line) {
     join = AddsOrDropsHeight(*join) ? FusibleReader(join->output()) : nullptr;
+  }
   if (join == nullptr || !join->Is(kBatchToSpaceND) || !HasChannelsLast(conv)) return false;
   const Ints ones(4, 1);
   if (conv.attr<std::string>("padding") != "VALID" || IntsAttr(conv, "strides") != ones ||
@@ -122,8 +122,9 @@ bool BlocksIntoDilations(Graph& graph, Node& conv) {
     // With a known size, the blocks are known to divide it.
     const int axis = static_cast<int>(1 + i / 2);
     const bool is_sure = IsKnown(input.shape()[axis]) && join->output().shape()[axis] > 0;
-    if (!is_sure || crops[i] > pads[i] || std::max(pads[i], block[i / 2]) > kLargestAttr)
+    if (!is_sure || crops[i] > pads[i] || std::max(pads[i], block[i / 2]) > kLargestAttr) {
       return false;
+    }
     dilations[3 - axes + i / 2] = block[i / 2];
     paddings[6 - 2 * axes + i] = pads[i] - crops[i];
   }

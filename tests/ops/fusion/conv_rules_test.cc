@@ -58,11 +58,13 @@ TEST_F(ConvRules, APaddedResidualLayerWithAnOpenBatchIsOneStep) {
               ElementsAre("_FusedConv"));
 }
 
-TEST_F(ConvRules, OtherPaddingStays) {
+TEST_F(ConvRules, OnlyZerosAroundTheImageGoIn) {
   const std::string x = Input({1, 4, 4, 2});
   const std::string around = Literal("int32 [[0 0] [1 1] [1 1] [0 0]]");
   const std::string ones = Op("PadV2", {x, around, Literal("float32 1")});
   const std::string deeper = Op("Pad", {x, Literal("int32 [[0 0] [1 1] [1 1] [0 1]]")});
+  const std::string zeros = Op("PadV2", {x, around, Literal("float32 0")});
+  EXPECT_THAT(OpsFor({Conv(zeros, {3, 3, 2, 2}, Sliding("VALID"))}), ElementsAre("Conv2D"));
   EXPECT_THAT(OpsFor({Conv(ones, {3, 3, 2, 2}, Sliding("VALID"))}), Contains("PadV2"));
   EXPECT_THAT(OpsFor({Conv(deeper, {3, 3, 3, 2}, Sliding("VALID"))}), Contains("Pad"));
   EXPECT_THAT(OpsFor({Conv(Op("Pad", {x, around}), {3, 3, 2, 2})}), Contains("Pad"));
