@@ -5,6 +5,7 @@
 #include "tracefn/ops/array/array_ops.h"
 #include "tracefn/ops/array/copy_kernel.h"
 #include "tracefn/ops/array/simplify.h"
+#include "tracefn/ops/fusion/shape_rule.h"
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/op/shape_rules.h"
 #include "tracefn/runtime/op/structural.h"
@@ -123,6 +124,7 @@ absl::Status InferEnsureShape(InferContext& context) {
   return absl::OkStatus();
 }
 
+constexpr const Rule* kShapeRules[] = {&kShapeFromEarlier};
 constexpr const Rule* kEnsureShapeRules[] = {&kDropSameShape};
 
 }  // namespace
@@ -132,7 +134,8 @@ constinit const OpDef kShape = {.name = "Shape",
                                 .outputs = "output: out_type",
                                 .attrs = "T: any, out_type: index = int32",
                                 .infer = InferShapes,
-                                .prepare = PrepareShapes};
+                                .prepare = PrepareShapes,
+                                .rules = kShapeRules};
 
 constinit const OpDef kShapeN = {.name = "ShapeN",
                                  .inputs = "input: N*T",

@@ -6,6 +6,7 @@
 #include "tracefn/ops/conv/convolver.h"
 #include "tracefn/ops/elementwise/row.h"
 #include "tracefn/ops/fusion/conv_rules.h"
+#include "tracefn/ops/fusion/layer_rules.h"
 #include "tracefn/ops/reduce/axis_split.h"
 #include "tracefn/ops/simd/reduce.h"
 #include "tracefn/runtime/op/kernel.h"
@@ -186,7 +187,7 @@ absl::StatusOr<KernelPtr> PrepareBatchNorm(PrepareContext& context) {
                     });
 }
 
-constexpr const Rule* kRules[] = {&kExpandBatchNorm};
+constexpr const Rule* kRules[] = {&kExpandBatchNorm, &kBatchNormIntoLayerNorm};
 
 constexpr char kMixedInputs[] = "x: T, scale: U, offset: U, mean: U, variance: U";
 constexpr char kMixedAttrs[] =

@@ -2,10 +2,13 @@
 #include "tracefn/ops/elementwise/elementwise_ops.h"
 #include "tracefn/ops/elementwise/map_kernel.h"
 #include "tracefn/ops/fusion/elementwise_chains.h"
+#include "tracefn/ops/fusion/layer_rules.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
 namespace {
+
+constexpr const Rule* kMulRules[] = {&kFuseGelu, &kFuseElementwise};
 
 template <Operation kOperation>
 constexpr OpDef Binary(std::string_view name, std::string_view attrs,
@@ -18,7 +21,8 @@ constexpr OpDef Binary(std::string_view name, std::string_view attrs,
           .traits = kElementwise,
           .infer = InferBroadcast,
           .prepare = PrepareMap<kOperation>,
-          .rules = kElementwiseRules};
+          .rules = kOperation == Operation::kMul ? std::span<const Rule* const>(kMulRules)
+                                                 : kElementwiseRules};
 }
 
 template <Operation kOperation>

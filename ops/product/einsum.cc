@@ -10,6 +10,8 @@
 
 #include "tracefn/ops/array/strided_copy.h"
 #include "tracefn/ops/elementwise/elementwise_ops.h"
+#include "tracefn/ops/fusion/dense_rules.h"
+#include "tracefn/ops/fusion/layer_rules.h"
 #include "tracefn/ops/product/batched_product.h"
 #include "tracefn/ops/product/einsum_equation.h"
 #include "tracefn/ops/product/product_ops.h"
@@ -287,6 +289,8 @@ absl::StatusOr<KernelPtr> PrepareEinsum(PrepareContext& context) {
   return Lowering(context, std::move(labels)).Lower();
 }
 
+constexpr const Rule* kRules[] = {&kFuseAttention, &kFuseEinsumEpilogue};
+
 }  // namespace
 
 constinit const OpDef kEinsum = {.name = "Einsum",
@@ -294,6 +298,7 @@ constinit const OpDef kEinsum = {.name = "Einsum",
                                  .outputs = "output: T",
                                  .attrs = "equation: bytes, N: int, T: number",
                                  .infer = InferEinsum,
-                                 .prepare = PrepareEinsum};
+                                 .prepare = PrepareEinsum,
+                                 .rules = kRules};
 
 }  // namespace tracefn::internal

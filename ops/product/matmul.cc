@@ -1,5 +1,7 @@
 #include "tracefn/ops/product/matmul.h"
 
+#include "tracefn/ops/fusion/dense_rules.h"
+#include "tracefn/ops/fusion/layer_rules.h"
 #include "tracefn/ops/fusion/product_rules.h"
 #include "tracefn/ops/product/product_ops.h"
 #include "tracefn/runtime/op/shape_rules.h"
@@ -63,7 +65,8 @@ absl::StatusOr<KernelPtr> PrepareMatMul(PrepareContext& context) {
                            context.threads());
 }
 
-constexpr const Rule* kRules[] = {&kTransposeIntoProduct, &kFuseProductEpilogue};
+constexpr const Rule* kRules[] = {&kTransposeIntoProduct, &kUnflattenProduct, &kFuseAttention,
+                                  &kFuseProductEpilogue};
 
 }  // namespace
 

@@ -1,6 +1,7 @@
 // Sum and its kin, over any set of axes.
 #include <bitset>
 
+#include "tracefn/ops/fusion/layer_rules.h"
 #include "tracefn/ops/reduce/axis_split.h"
 #include "tracefn/ops/reduce/reduce_ops.h"
 #include "tracefn/ops/reduce/reducer.h"
@@ -194,17 +195,21 @@ absl::StatusOr<KernelPtr> PrepareReduction(PrepareContext& context) {
   return MakeReduction(context, kReduction);
 }
 
+constexpr const Rule* kMeanRules[] = {&kFuseLayerNorm};
+
 constexpr std::string_view kNumberAttrs = "keep_dims: bool = false, T: number, Tidx: index = int32";
 constexpr std::string_view kRealAttrs = "keep_dims: bool = false, T: real, Tidx: index = int32";
 
 template <Reduction kReduction>
-constexpr OpDef NumericReduction(std::string_view name, std::string_view attrs) {
+constexpr OpDef NumericReduction(std::string_view name, std::string_view attrs,
+                                 std::span<const Rule* const> rules = {}) {
   return {.name = name,
           .inputs = "input: T, reduction_indices: known Tidx",
           .outputs = "output: T",
           .attrs = attrs,
           .infer = InferReduction,
-          .prepare = PrepareReduction<kReduction>};
+          .prepare = PrepareReduction<kReduction>,
+          .rules = rules};
 }
 
 template <Reduction kReduction>
@@ -220,7 +225,7 @@ constexpr OpDef LogicalReduction(std::string_view name) {
 }  // namespace
 
 constinit const OpDef kSum = NumericReduction<Reduction::kSum>("Sum", kNumberAttrs);
-constinit const OpDef kMean = NumericReduction<Reduction::kMean>("Mean", kNumberAttrs);
+constinit const OpDef kMean = NumericReduction<Reduction::kMean>("Mean", kNumberAttrs, kMeanRules);
 constinit const OpDef kProd = NumericReduction<Reduction::kProd>("Prod", kNumberAttrs);
 constinit const OpDef kMax = NumericReduction<Reduction::kMax>("Max", kRealAttrs);
 constinit const OpDef kMin = NumericReduction<Reduction::kMin>("Min", kRealAttrs);
