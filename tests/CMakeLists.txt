@@ -45,4 +45,6 @@ if(TRACEFN_BUILD_TOOLS)
   add_test(NAME Demo.ShowsACacheHitAndPruning COMMAND tracefn_demo)
   set_tests_properties(Demo.ShowsACacheHitAndPruning PROPERTIES PASS_REGULAR_EXPRESSION
     "op: \"Softmax\".* 1 trace\n.* 2 traces.* is not in .*traced: tf.Tensor..0.*times as fast")
+  add_test(NAME Docs.ListTheSupportedOps
+    COMMAND ${PROJECT_SOURCE_DIR}/tools/update_ops_doc --check $<TARGET_FILE:tracefn_command>)
 endif()

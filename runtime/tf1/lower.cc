@@ -129,4 +129,14 @@ absl::StatusOr<std::optional<SourceGraph>> LowerTf1(const SourceGraph& source,
   return lowered;
 }
 
+std::vector<std::string_view> LoweredOps(const Registry& registry) {
+  std::vector<std::string_view> ops(std::begin(tf1::kControlFlowOps),
+                                    std::end(tf1::kControlFlowOps));
+  for (const auto& [op, successor] : tf1::ReferenceOps()) {
+    if (tf1::IsControlFlowOp(successor) || registry.Find(successor) != nullptr) ops.push_back(op);
+  }
+  std::ranges::sort(ops);
+  return ops;
+}
+
 }  // namespace tracefn::internal

@@ -15,4 +15,7 @@ absl::StatusOr<std::optional<SourceGraph>> LowerTf1(const SourceGraph& source,
                                                     const Endpoints& endpoints,
                                                     const Registry& registry);
 
+// The ops that run only by way of LowerTf1, sorted.
+std::vector<std::string_view> LoweredOps(const Registry& registry);
+
 }  // namespace tracefn::internal

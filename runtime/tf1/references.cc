@@ -20,7 +20,7 @@ struct Successor {
   Role role;
 };
 
-const Successor* SuccessorOf(std::string_view op) {
+const absl::flat_hash_map<std::string_view, Successor>& Successors() {
   using enum Role;
   static const auto* const successors = new absl::flat_hash_map<std::string_view, Successor>{
       {"Variable", {"VarHandleOp", kVariable}},
@@ -50,8 +50,12 @@ const Successor* SuccessorOf(std::string_view op) {
       {"LookupTableImport", {"LookupTableImportV2", kTable}},
       {"LookupTableInsert", {"LookupTableInsertV2", kTable}},
       {"LookupTableSize", {"LookupTableSizeV2", kTable}}};
-  const auto found = successors->find(op);
-  return found != successors->end() ? &found->second : nullptr;
+  return *successors;
+}
+
+const Successor* SuccessorOf(std::string_view op) {
+  const auto found = Successors().find(op);
+  return found != Successors().end() ? &found->second : nullptr;
 }
 
 bool HasRole(std::string_view op, Role role) {
@@ -227,6 +231,13 @@ class Replacer {
 }  // namespace
 
 bool IsReferenceOp(std::string_view op) { return SuccessorOf(op) != nullptr; }
+
+std::vector<std::pair<std::string_view, std::string_view>> ReferenceOps() {
+  std::vector<std::pair<std::string_view, std::string_view>> ops;
+  ops.reserve(Successors().size());
+  for (const auto& [op, successor] : Successors()) ops.emplace_back(op, successor.op);
+  return ops;
+}
 
 absl::Status ReplaceReferences(WorkGraph& graph, const SourceGraph& source,
                                const Registry& registry) {

@@ -379,8 +379,7 @@ class Finder {
 }  // namespace
 
 bool IsControlFlowOp(std::string_view op) {
-  return op == "Switch" || op == "Merge" || op == "Enter" || op == "Exit" ||
-         op == "NextIteration" || op == "LoopCond";
+  return std::ranges::find(kControlFlowOps, op) != std::end(kControlFlowOps);
 }
 
 absl::StatusOr<Structure> FindStructure(WorkGraph& graph, const Registry& registry, Cuts cuts) {

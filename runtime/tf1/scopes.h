@@ -10,6 +10,9 @@
 
 namespace tracefn::internal::tf1 {
 
+inline constexpr std::string_view kControlFlowOps[] = {"Enter", "Exit",          "LoopCond",
+                                                       "Merge", "NextIteration", "Switch"};
+
 bool IsControlFlowOp(std::string_view op);
 
 struct Scope {

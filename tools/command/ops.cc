@@ -1,4 +1,5 @@
 #include "tracefn/ops/registry.h"
+#include "tracefn/runtime/tf1/lower.h"
 #include "tracefn/tools/command/output.h"
 
 namespace tracefn::internal {
@@ -8,6 +9,9 @@ absl::Status OpsCommand() {
   for (const OpDef* op : AllOps().ops()) {
     text += fmt::format("{} ({}) -> ({})", op->name, op->inputs, op->outputs);
     text += op->attrs.empty() ? "\n" : fmt::format(" {{{}}}\n", op->attrs);
+  }
+  for (const std::string_view op : LoweredOps(AllOps())) {
+    text += fmt::format("{} [TensorFlow 1, lowered on loading]\n", op);
   }
   return Print(text);
 }

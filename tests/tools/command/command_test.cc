@@ -269,5 +269,14 @@ TEST_F(Command, OpsListsOneALine) {
   EXPECT_THAT(Output("ops"), HasSubstr("\nSnapshot (input: T) -> (output: T) {T: any}\n"));
 }
 
+TEST_F(Command, OpsListsTheLoweredOpsThatCanRun) {
+  const std::string ops = Output("ops");
+  for (const std::string op : {"Switch", "RefSwitch", "VariableV2"}) {
+    EXPECT_THAT(ops, HasSubstr("\n" + op + " [TensorFlow 1, lowered on loading]\n"));
+  }
+  // No kernel serves its resource form.
+  EXPECT_THAT(ops, Not(HasSubstr("\nMutableDenseHashTable ")));
+}
+
 }  // namespace
 }  // namespace tracefn::internal
