@@ -1,10 +1,13 @@
 #include "tracefn/ops/array/array_ops.h"
 
+#include "tracefn/ops/array/bitcast.h"
+
 namespace tracefn::internal {
 
 OpList ArrayOps() {
   static constexpr const OpDef* kOps[] = {
       &kBatchToSpaceND,
+      &kBitcast,
       &kBroadcastArgs,
       &kBroadcastGradientArgs,
       &kBroadcastTo,

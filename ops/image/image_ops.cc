@@ -4,9 +4,9 @@ namespace tracefn::internal {
 
 OpList ImageOps() {
   static constexpr const OpDef* kOps[] = {
-      &kCropAndResize,       &kExtractImagePatches, &kNonMaxSuppression,    &kNonMaxSuppressionV2,
-      &kNonMaxSuppressionV3, &kNonMaxSuppressionV4, &kNonMaxSuppressionV5,  &kResizeArea,
-      &kResizeBicubic,       &kResizeBilinear,      &kResizeNearestNeighbor};
+      &kCropAndResize,       &kExtractImagePatches, &kNonMaxSuppression,     &kNonMaxSuppressionV2,
+      &kNonMaxSuppressionV3, &kNonMaxSuppressionV4, &kNonMaxSuppressionV5,   &kResizeArea,
+      &kResizeBicubic,       &kResizeBilinear,      &kResizeNearestNeighbor, &kScaleAndTranslate};
   return kOps;
 }
 

@@ -10,6 +10,7 @@ extern const OpDef kResizeArea;
 extern const OpDef kResizeBicubic;
 extern const OpDef kResizeBilinear;
 extern const OpDef kResizeNearestNeighbor;
+extern const OpDef kScaleAndTranslate;
 
 extern const OpDef kExtractImagePatches;
 

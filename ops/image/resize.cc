@@ -7,6 +7,7 @@
 
 #include "tracefn/ops/array/indices.h"
 #include "tracefn/ops/array/operands.h"
+#include "tracefn/ops/image/filters.h"
 #include "tracefn/ops/image/image_ops.h"
 #include "tracefn/ops/pool/staging.h"
 #include "tracefn/ops/simd/resample.h"
@@ -230,18 +231,6 @@ absl::StatusOr<KernelPtr> PrepareNearest(PrepareContext& context) {
   });
 }
 
-// Each output along an axis is a sum of `terms` inputs.
-struct AxisWeights {
-  int64_t terms;
-  std::vector<WeightedTap> taps;
-};
-
-// Keys' cubic convolution, at a distance of up to 2.
-float CubicWeight(double a, double x) {
-  return static_cast<float>(x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1
-                                   : ((a * x - 5 * a) * x + 8 * a) * x - 4 * a);
-}
-
 // With half-pixel centers, pixels outside the image do not count. Else they repeat its edge.
 AxisWeights CubicWeights(const ResizeAxis& axis) {
   constexpr float kSteps = 1024;  // of TensorFlow's table of weights
@@ -288,12 +277,8 @@ AxisWeights AreaWeights(const ResizeAxis& axis) {
   return weights;
 }
 
-absl::StatusOr<KernelPtr> MakeWeighingKernel(const PrepareContext& context,
-                                             AxisWeights (*weights_of)(const ResizeAxis&)) {
-  const Resize r = Resize::Of(context);
-  RETURN_IF_ERROR(CheckRoomForTables(context));
-  AxisWeights ys = weights_of(r.y);
-  AxisWeights xs = weights_of(r.x);
+absl::StatusOr<KernelPtr> MakeWeighingKernel(const PrepareContext& context, const Resize& r,
+                                             AxisWeights ys, AxisWeights xs) {
   const WorkerScratch scratch(context, r.input_row_size());
   const double row_nanos = r.row_nanos() * static_cast<double>(xs.terms) +
                            0.1 * static_cast<double>(ys.terms * r.input_row_size());
@@ -313,11 +298,40 @@ absl::StatusOr<KernelPtr> MakeWeighingKernel(const PrepareContext& context,
   return InFloat32(context, MakeKernel(needs, std::move(run)));
 }
 
-absl::StatusOr<KernelPtr> PrepareBicubic(PrepareContext& context) {
-  return MakeWeighingKernel(context, CubicWeights);
+template <AxisWeights (*kWeightsOf)(const ResizeAxis&)>
+absl::StatusOr<KernelPtr> PrepareWeighing(PrepareContext& context) {
+  const Resize r = Resize::Of(context);
+  RETURN_IF_ERROR(CheckRoomForTables(context));
+  return MakeWeighingKernel(context, r, kWeightsOf(r.y), kWeightsOf(r.x));
 }
-absl::StatusOr<KernelPtr> PrepareArea(PrepareContext& context) {
-  return MakeWeighingKernel(context, AreaWeights);
+
+absl::Status InferScale(InferContext& context) {
+  RETURN_IF_ERROR(FindFilter(context.attr<std::string>("kernel_type")).status());
+  if (!Compatible(context.shape(2), {2}) || !Compatible(context.shape(3), {2})) {
+    return InvalidArgument("scale and translation must have shape [2], but have {} and {}",
+                           context.shape(2), context.shape(3));
+  }
+  ASSIGN_OR_RETURN(Shape shape, ResizedShape(context, 1, "size"));
+  context.set_shape(std::move(shape));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<KernelPtr> PrepareScale(PrepareContext& context) {
+  const Shape& in = context.shape(0);
+  const Shape& out = context.output_shape();
+  RETURN_IF_ERROR(CheckRoomForTables(context));
+  ASSIGN_OR_RETURN(const Filter* filter, FindFilter(context.attr<std::string>("kernel_type")));
+  const auto weights_along = [&](int axis) {
+    return FilterWeights(*filter, {.input = in[axis + 1],
+                                   .output = out[axis + 1],
+                                   .scale = context.value(2).elements<float>()[axis],
+                                   .translation = context.value(3).elements<float>()[axis],
+                                   .antialias = context.attr<bool>("antialias")});
+  };
+  ASSIGN_OR_RETURN(AxisWeights ys, weights_along(0));
+  ASSIGN_OR_RETURN(AxisWeights xs, weights_along(1));
+  const Resize r = {out[0], {in[1], out[1], false, true}, {in[2], out[2], false, true}, in[3]};
+  return MakeWeighingKernel(context, r, std::move(ys), std::move(xs));
 }
 
 absl::Status InferCrops(InferContext& context) {
@@ -447,12 +461,21 @@ constexpr OpDef Resizing(std::string_view name, decltype(OpDef::prepare) prepare
 }  // namespace
 
 constinit const OpDef kResizeBilinear = Resizing("ResizeBilinear", PrepareBilinear);
-constinit const OpDef kResizeBicubic = Resizing("ResizeBicubic", PrepareBicubic);
+constinit const OpDef kResizeBicubic = Resizing("ResizeBicubic", PrepareWeighing<CubicWeights>);
 constinit const OpDef kResizeNearestNeighbor =
     Resizing("ResizeNearestNeighbor", PrepareNearest, "resized_images: T");
 constinit const OpDef kResizeArea =
-    Resizing("ResizeArea", PrepareArea, "resized_images: float32",
+    Resizing("ResizeArea", PrepareWeighing<AreaWeights>, "resized_images: float32",
              "T: floating|signed|uint8|uint16, align_corners: bool = false");
+
+constinit const OpDef kScaleAndTranslate = {
+    .name = "ScaleAndTranslate",
+    .inputs = "images: T, size: known int32, scale: known float32, translation: known float32",
+    .outputs = "resized_images: float32",
+    .attrs =
+        "T: floating|signed|uint8|uint16, kernel_type: bytes = 'lanczos3', antialias: bool = true",
+    .infer = InferScale,
+    .prepare = PrepareScale};
 
 constinit const OpDef kCropAndResize = {
     .name = "CropAndResize",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "tracefn/runtime/core/visit.h"
@@ -111,6 +112,22 @@ absl::StatusOr<IntRange> ReadIntRange(DType dtype, const void* minval, const voi
     return IntRange{static_cast<uint64_t>(low),
                     static_cast<uint64_t>(high) - static_cast<uint64_t>(low)};
   });
+}
+
+void AccumulateOdds(DType dtype, const void* logits, int64_t row, std::span<double> sums) {
+  Visit<kFloatingTypes>(dtype, [&]<typename T>() {
+    const T* in = static_cast<const T*>(logits) + row * std::ssize(sums);
+    for (double& sum : sums) sum = static_cast<Widened<T>>(*in++);
+  });
+  double largest = std::numeric_limits<double>::lowest();
+  for (const double logit : sums) {
+    if (std::isfinite(logit)) largest = std::max(largest, logit);
+  }
+  double total = 0;
+  for (double& sum : sums) {
+    if (std::isfinite(sum)) total += std::exp(sum - largest);
+    sum = total;
+  }
 }
 
 Sampler::Sampler(Distribution distribution, DType dtype) {

@@ -1,6 +1,8 @@
 // Turns a Philox stream into numbers, in the way that TensorFlow does.
 #pragma once
 
+#include <span>
+
 #include "tracefn/ops/random/philox.h"
 #include "tracefn/runtime/core/parallel.h"
 #include "tracefn/runtime/core/status.h"
@@ -42,5 +44,9 @@ class Sampler {
   void (*fill_)(Philox stream, IntRange range, int64_t begin, int64_t end, void* out);
   double nanos_per_element_;
 };
+
+// The running sums of the unnormalized probabilities of one row of logits. A class whose logit is
+// not finite has none.
+void AccumulateOdds(DType dtype, const void* logits, int64_t row, std::span<double> sums);
 
 }  // namespace tracefn::internal

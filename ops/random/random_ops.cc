@@ -1,9 +1,13 @@
 #include "tracefn/ops/random/random_ops.h"
 
+#include <algorithm>
 #include <atomic>
 #include <random>
 
+#include "tracefn/ops/array/indices.h"
+#include "tracefn/ops/array/operands.h"
 #include "tracefn/ops/random/distributions.h"
+#include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/op/context.h"
 #include "tracefn/runtime/op/kernel.h"
 #include "tracefn/runtime/op/shape_rules.h"
@@ -62,21 +66,24 @@ class FromNodeState {
   std::shared_ptr<Stream> stream_;
 };
 
-class FromSeed {
+template <int kInput>
+class FromSeedAt {
  public:
   static absl::Status Check(const InferContext& context) {
-    return CheckSeedShape(context.shape(1));
+    return CheckSeedShape(context.shape(kInput));
   }
 
-  explicit FromSeed(const PrepareContext& context) : dtype_(context.dtype(1)) {}
+  explicit FromSeedAt(const PrepareContext& context) : dtype_(context.dtype(kInput)) {}
 
   absl::StatusOr<Philox> Take(const RunArgs& args, uint64_t /*count*/) const {
-    return StreamOfSeed(dtype_, args.inputs[1]);
+    return StreamOfSeed(dtype_, args.inputs[kInput]);
   }
 
  private:
   DType dtype_;
 };
+
+using FromSeed = FromSeedAt<1>;
 
 class FromKeyAndCounter {
  public:
@@ -142,6 +149,52 @@ KernelPtr MakeRandomKernel(const PrepareContext& context, Distribution distribut
 template <typename Source, Distribution kDistribution>
 absl::StatusOr<KernelPtr> PrepareRandom(PrepareContext& context) {
   return MakeRandomKernel<Source>(context, kDistribution);
+}
+
+template <typename Source>
+absl::Status InferMultinomial(InferContext& context) {
+  RETURN_IF_ERROR(CheckRank(context.shape(0), 2, "logits"));
+  RETURN_IF_ERROR(CheckRank(context.shape(1), 0, "num_samples"));
+  const Shape logits = WithRank(context.shape(0), 2);
+  if (logits[1] == 0 || logits[1] > INT32_MAX) {
+    return InvalidArgument("num_classes must be positive and fit in 32 bits, but is {}", logits[1]);
+  }
+  const std::optional<Dims> samples = context.ints(1);
+  if (samples && samples->front() < 0) {
+    return InvalidArgument("num_samples should be nonnegative, got {}", samples->front());
+  }
+  context.set_shape({logits[0], samples ? samples->front() : kUnknown});
+  return Source::Check(context);
+}
+
+// The rows draw one after another from the stream, as TensorFlow's do on one thread.
+template <typename Source>
+absl::StatusOr<KernelPtr> PrepareMultinomial(PrepareContext& context) {
+  const DType dtype = context.dtype(0);
+  const DType output_dtype = context.output_dtype();
+  const int64_t rows = context.shape(0)[0];
+  const int64_t classes = context.shape(0)[1];
+  const int64_t samples = context.output_shape()[1];
+  const int64_t count = rows * samples;
+  RETURN_IF_ERROR(CheckAllocatable(DType::kFloat64, {count + classes}));
+  const int64_t reserved = 2 * rows * ((samples + 3) / 4 * 4);  // as much as TensorFlow skips
+  const Sampler uniform(Distribution::kUniform, DType::kFloat64);
+  return MakeKernel(
+      {static_cast<double>(10 * rows * (classes + samples)), (count + classes) * sizeof(double)},
+      [=, source = Source(context)](const RunArgs& args) -> absl::Status {
+        ASSIGN_OR_RETURN(const Philox stream, source.Take(args, reserved));
+        auto* const fractions = reinterpret_cast<double*>(args.scratch);
+        uniform.Fill(stream, {}, count, fractions, args.parallel);
+        const std::span<double> sums(fractions + count, classes);
+        const MutableIndices out(output_dtype, args.outputs[0]);
+        for (int64_t row = 0; row < rows; ++row) {
+          AccumulateOdds(dtype, args.inputs[0], row, sums);
+          for (int64_t i = row * samples; i < (row + 1) * samples; ++i) {
+            out.Set(i, std::ranges::upper_bound(sums, fractions[i] * sums.back()) - sums.begin());
+          }
+        }
+        return absl::OkStatus();
+      });
 }
 
 absl::Status InferGetAlg(InferContext& context) {
@@ -261,10 +314,29 @@ constinit const OpDef kStatelessRandomGetKeyCounter = {.name = "StatelessRandomG
                                                        .infer = InferGetKeyCounter,
                                                        .prepare = PrepareGetKeyCounter};
 
+constinit const OpDef kMultinomial = {
+    .name = "Multinomial",
+    .inputs = "logits: T, num_samples: known int32",
+    .outputs = "output: output_dtype",
+    .attrs = "seed: int = 0, seed2: int = 0, T: floating, output_dtype: index = int64",
+    .traits = kStateful,
+    .infer = InferMultinomial<FromNodeState>,
+    .prepare = PrepareMultinomial<FromNodeState>};
+
+constinit const OpDef kStatelessMultinomial = {
+    .name = "StatelessMultinomial",
+    .inputs = "logits: T, num_samples: known int32, seed: Tseed",
+    .outputs = "output: output_dtype",
+    .attrs = "T: floating, Tseed: index = int64, output_dtype: index = int64",
+    .infer = InferMultinomial<FromSeedAt<2>>,
+    .prepare = PrepareMultinomial<FromSeedAt<2>>};
+
 OpList RandomOps() {
-  static constexpr const OpDef* kOps[] = {&kRandomStandardNormal,
+  static constexpr const OpDef* kOps[] = {&kMultinomial,
+                                          &kRandomStandardNormal,
                                           &kRandomUniform,
                                           &kRandomUniformInt,
+                                          &kStatelessMultinomial,
                                           &kStatelessRandomGetAlg,
                                           &kStatelessRandomGetKeyCounter,
                                           &kStatelessRandomNormal,

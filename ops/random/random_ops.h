@@ -7,12 +7,14 @@ namespace tracefn::internal {
 
 // Each node has a stream of its own, which starts from the attributes `seed` and `seed2` and goes
 // on from call to call. If both are zero it starts from fresh entropy.
+extern const OpDef kMultinomial;
 extern const OpDef kRandomStandardNormal;
 extern const OpDef kRandomUniform;
 extern const OpDef kRandomUniformInt;
 extern const OpDef kTruncatedNormal;
 
 // These depend on their inputs alone.
+extern const OpDef kStatelessMultinomial;
 extern const OpDef kStatelessRandomGetAlg;
 extern const OpDef kStatelessRandomGetKeyCounter;
 extern const OpDef kStatelessRandomNormal;

@@ -1,5 +1,7 @@
 #include "tracefn/ops/reduce/reduce_ops.h"
 
+#include "tracefn/ops/reduce/bincount.h"
+
 namespace tracefn::internal {
 
 OpList ReduceOps() {
@@ -16,12 +18,14 @@ OpList ReduceOps() {
                                           &kMean,
                                           &kMin,
                                           &kProd,
+                                          &kRaggedBincount,
                                           &kSegmentMax,
                                           &kSegmentMean,
                                           &kSegmentMin,
                                           &kSegmentProd,
                                           &kSegmentSum,
                                           &kSoftmax,
+                                          &kSparseBincount,
                                           &kSum,
                                           &kTopK,
                                           &kTopKV2,

@@ -1,6 +1,6 @@
 // The ops on sparse tensors, which are a matrix of indices, a value for each of its rows, and a
 // dense shape; and the sums of picked rows that embedding look-ups use. All take time linear in
-// their inputs and outputs, whatever the dense shape.
+// their inputs and outputs, whatever the dense shape; a cross also in its number of rows.
 #pragma once
 
 #include "tracefn/runtime/op/op_def.h"
@@ -8,6 +8,8 @@
 namespace tracefn::internal {
 
 extern const OpDef kSparseConcat;
+extern const OpDef kSparseCross;
+extern const OpDef kSparseCrossV2;
 extern const OpDef kSparseFillEmptyRows;
 extern const OpDef kSparseReorder;
 extern const OpDef kSparseReshape;
@@ -24,7 +26,8 @@ extern const OpDef kSparseTensorDenseMatMul;
 
 inline OpList SparseOps() {
   static constexpr const OpDef* kOps[] = {
-      &kSparseConcat,       &kSparseFillEmptyRows,
+      &kSparseConcat,       &kSparseCross,
+      &kSparseCrossV2,      &kSparseFillEmptyRows,
       &kSparseReorder,      &kSparseReshape,
       &kSparseSegmentMean,  &kSparseSegmentMeanWithNumSegments,
       &kSparseSegmentSqrtN, &kSparseSegmentSqrtNWithNumSegments,

@@ -41,5 +41,18 @@ TEST(Squeeze, Cases) {
   });
 }
 
+TEST(Bitcast, Cases) {
+  const auto to = [](DType dtype, const char* input, Outcome outcome) {
+    return OpCase{"Bitcast", {input}, std::move(outcome), {{"type", dtype}}};
+  };
+  ExpectCases({
+      to(DType::kInt32, "float32 [1 -0.0]", Gives({"int32 [1065353216 -2147483648]"})),
+      to(DType::kUInt8, "int16 [258 -1]", Gives({"uint8 [[2 1] [255 255]]"})),
+      to(DType::kInt16, "uint8 [2 1]", Gives({"int16 258"})),
+      to(DType::kInt32, "uint8 [2 1]", Fails("the last dimension must be 4")),
+      to(DType::kInt32, "uint8 2", Fails("the last dimension must be 4")),
+  });
+}
+
 }  // namespace
 }  // namespace tracefn::internal

@@ -208,5 +208,37 @@ TEST(NonMaxSuppression, Cases) {
   });
 }
 
+// The expected numbers are TensorFlow's.
+TEST(ScaleAndTranslate, Filters) {
+  const auto shrink = [](const std::string& filter, Outcome outcome,
+                         const char* scale = "float32 [1 0.4]",
+                         const char* translation = "float32 [0 0]", bool antialias = true) {
+    return OpCase{"ScaleAndTranslate",
+                  {"float32(1,1,5,1) [1 5 2 8 3]", "int32 [1 2]", scale, translation},
+                  std::move(outcome),
+                  {{"kernel_type", filter}, {"antialias", antialias}}};
+  };
+  const auto gives = [](const std::string& pixels) {
+    return Gives({"float32(1,1,2,1) " + pixels}, {1e-5});
+  };
+  ExpectCases({
+      shrink("lanczos1", gives("[3.054592 5.100424]")),
+      shrink("lanczos3", gives("[3.057066 5.000988]")),
+      shrink("lanczos5", gives("[3.063170 5.029659]")),
+      shrink("gaussian", gives("[3.253517 4.741620]")),
+      shrink("box", gives("[2.8 4.8]")),
+      shrink("triangle", gives("[3.181818 4.909091]")),
+      shrink("keyscubic", gives("[3.043414 4.959566]")),
+      shrink("mitchellcubic", gives("[3.143898 4.841136]")),
+      shrink("triangle", gives("[4 6.75]"), "float32 [1 0.4]", "float32 [0 0]", false),
+      shrink("triangle", gives("[0 1]"), "float32 [1 1]", "float32 [0 1]"),
+      shrink("box", gives("[0 0]"), "float32 [1 1e-37]", "float32 [0 3e38]"),
+      shrink("box", Fails("scale must be positive"), "float32 [1 0]"),
+      shrink("box", Fails("translation finite"), "float32 [1 1]", "float32 [0 nan]"),
+      shrink("box", Fails("shape [2]"), "float32 [1]"),
+      shrink("sinc", Fails("Unrecognized kernel type: 'sinc'")),
+  });
+}
+
 }  // namespace
 }  // namespace tracefn::internal

@@ -17,7 +17,7 @@ struct Generator {
   DType dtype;
   int64_t seed = 1;
   int64_t seed2 = 2;
-  NodeState state = {};
+  NodeState state = NodeState();
 
   Array Draw(int32_t count, int threads = 1) {
     Arrays inputs = {MakeArray<int32_t>({1}, {&count, 1})};
@@ -155,6 +155,30 @@ TEST(StatelessRandom, Cases) {
       {"StatelessRandomUniformInt", {shape, seed, "int32 3", "int32 3"}, Fails("got 3 >= 3")},
       {"StatelessRandomUniformInt", {shape, seed, "int32(0) []", "int32 3"}, Fails("minval")},
   });
+}
+
+TEST(Multinomial, DrawsClasses) {
+  const std::string logits = "float32 [[0 1 -inf 2] [1 1 1 1]]";
+  const std::string op = "StatelessMultinomial";
+  const std::string seed = "int32 [1 2]";
+  ExpectCases({
+      {op, {logits, "int32 5", seed}, Gives({"int64 [[3 3 1 3 3] [2 3 0 3 3]]"})},
+      {op,
+       {"float64 [[-inf 900 nan]]", "int32 2", seed},
+       Gives({"int32 [[1 1]]"}),
+       {{"output_dtype", DType::kInt32}}},
+      {op, {logits, "int32 -1", seed}, Fails("num_samples should be nonnegative, got -1")},
+      {op, {"float32(2,0) []", "int32 1", seed}, Fails("num_classes")},
+      {op, {logits, "int32 1", "int32 [1]"}, Fails("seed must have shape [2]")},
+  });
+  NodeState state;
+  const Arrays inputs = {Parse(logits), Parse("int32 5")};
+  for (const char* expected :
+       {"int64 [[1 3 1 1 3] [3 2 2 3 1]]", "int64 [[3 1 1 1 3] [2 1 1 2 1]]"}) {
+    EXPECT_TRUE(Matches(
+        RunEager(kMultinomial, {{"seed", 1}, {"seed2", 2}}, inputs, {.state = &state}).value()[0],
+        Parse(expected)));
+  }
 }
 
 }  // namespace

@@ -210,5 +210,59 @@ TEST(RowSums, MatchPlainLoopsOnEveryTarget) {
   }
 }
 
+TEST(SparseCross, JoinsEveryCombination) {
+  const auto cross = [](const char* indices, const char* shape, const char* dense,
+                        Outcome outcome) {
+    return OpCase{"SparseCrossV2",
+                  {indices, "string ['a' 'b']", shape, dense, "string '-'"},
+                  std::move(outcome),
+                  {{"N", 1},
+                   {"sparse_types", std::vector{DType::kString}},
+                   {"dense_types", std::vector{DType::kInt64}}}};
+  };
+  const char* const second_row = "int64 [[1 0] [1 1]]";
+  const char* const dense = "int64 [[1 2] [3 -4]]";
+  ExpectCases({
+      cross(second_row, "int64 [2 2]", dense,
+            Gives({"int64 [[1 0] [1 1] [1 2] [1 3]]", "string ['a-3' 'a--4' 'b-3' 'b--4']",
+                   "int64 [2 4]"})),
+      cross(second_row, "int64 [2 2]", "int64(2,0) []",
+            Gives({"int64(0,2) []", "string(0) []", "int64 [2 0]"})),
+      cross(second_row, "int64 [3 2]", dense, Fails("Expected batch size 3, but column 1 has 2")),
+      cross(second_row, "int64 [-2 2]", dense, Fails("-2")),
+      cross(second_row, "int64 [70000000000000000 2]", dense, Fails("too many elements")),
+      cross("int64 [[1 0] [0 1]]", "int64 [2 2]", dense, Fails("row 0 of entry 1 is out of order")),
+      cross("int64 [[1 0] [2 1]]", "int64 [2 2]", dense, Fails("not in [0, 2)")),
+      cross(second_row, "int64 [2 2]", "int64 [1 2]", Fails("a dense input")),
+  });
+}
+
+// The hashes are TensorFlow's.
+TEST(SparseCross, Hashes) {
+  const auto cross = [](int buckets, bool hashed, DType dtype, Outcome outcome) {
+    return OpCase{"SparseCross",
+                  {"string [['a' 'b']]", "int64 [[7]]"},
+                  std::move(outcome),
+                  {{"N", 0},
+                   {"sparse_types", std::vector<DType>()},
+                   {"dense_types", std::vector{DType::kString, DType::kInt64}},
+                   {"hashed_output", hashed},
+                   {"num_buckets", buckets},
+                   {"hash_key", 5},
+                   {"out_type", dtype},
+                   {"internal_type", dtype}}};
+  };
+  const auto gives = [](const char* values) {
+    return Gives({"int64 [[0 0] [0 1]]", values, "int64 [1 2]"});
+  };
+  ExpectCases({
+      cross(0, true, DType::kInt64, gives("int64 [1888112466249575992 9173590308048145560]")),
+      cross(100, true, DType::kInt64, gives("int64 [99 67]")),
+      cross(0, false, DType::kString, gives("string ['a_X_7' 'b_X_7']")),
+      cross(-1, true, DType::kInt64, Fails("num_buckets")),
+      cross(0, false, DType::kInt64, Fails("out_type")),
+  });
+}
+
 }  // namespace
 }  // namespace tracefn::internal

@@ -267,6 +267,7 @@ TEST_F(Command, DumpSummarizes) {
 
 TEST_F(Command, OpsListsOneALine) {
   EXPECT_THAT(Output("ops"), HasSubstr("\nSnapshot (input: T) -> (output: T) {T: any}\n"));
+  EXPECT_THAT(Output("ops"), HasSubstr("end: bytes = '\\n'}\n"));
 }
 
 TEST_F(Command, OpsListsTheLoweredOpsThatCanRun) {
