@@ -46,6 +46,10 @@ absl::Status ReadZeros(const ItemStore& store, Shape shape, const RunArgs& args,
     if (const Item item = store.Find(i); item.shape) RETURN_IF_ERROR(Narrow(shape, *item.shape));
   }
   RETURN_IF_ERROR(CheckDefined(shape));
+  if (kHandleTypes.contains(store.dtype()) && shape.rank() != 0) {
+    return InvalidArgument("a {} item must be a scalar, but has shape {}", NameOf(store.dtype()),
+                           shape);
+  }
   ASSIGN_OR_RETURN(void* const zeros, args.Allocate(output, shape));
   FillWithZeros(store.dtype(), shape.num_elements(), zeros);
   return absl::OkStatus();

@@ -43,7 +43,8 @@ class BodyInference {
   }
 
  private:
-  // None if the body is sure to fail.
+  // None if the body is sure to fail. That takes a node that must run: any other may yet be pruned,
+  // and the results that do not depend on it then count.
   std::optional<std::vector<Shape>> ResultShapes(const Graph& body,
                                                  std::span<const TensorInfo> inputs) {
     absl::flat_hash_map<Value, TensorInfo> infos;
@@ -55,7 +56,10 @@ class BodyInference {
       for (Value input : node.inputs()) operands.push_back(infos[input]);
       TensorInfos outputs;
       for (const TensorInfo& output : node.output_infos()) outputs.push_back({output.dtype});
-      if (!Infer(node, operands, outputs).ok()) return std::nullopt;
+      if (!Infer(node, operands, outputs).ok()) {
+        if (node.must_run()) return std::nullopt;
+        for (TensorInfo& output : outputs) output = {output.dtype};
+      }
       for (int i = 0; i < node.num_outputs(); ++i) infos[node.output(i)] = std::move(outputs[i]);
     }
     std::vector<Shape> shapes;

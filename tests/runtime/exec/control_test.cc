@@ -110,6 +110,38 @@ TEST_F(ControlFlow, UnusedOutputsAndTheirInputsArePruned) {
   ExpectFails(node + ":1", "Unheard");
 }
 
+TEST_F(ControlFlow, AnUnusedOutputThatFailsHidesNoShapeOfItsBranch) {
+  const Attrs attrs =
+      Branches(Define(1, {Literal("x", "int32 [1]"), {"bad", "Unheard", {"a"}}}, {"x", "bad"}),
+               Define(1, {Literal("x", "int32 [2, 3]")}, {"x", "a"}));
+  const std::string y = Op("Neg", {Op("If", {In("bool true"), In("int32 0")}, attrs)});
+  EXPECT_FALSE(Import({y})->results()[0].shape().is_static());
+  ExpectGives(y, "int32 [-1]");
+}
+
+TEST_F(ControlFlow, AVariableThatFailsButIsNeverNeededHidesNoGrowth) {
+  const Attrs attrs = Countdown({Literal("axis", "int32 0"),
+                                 {"more", "ConcatV2", {"b", "b", "axis"}},
+                                 {"bad", "MatMul", {"c", "c"}}},
+                                {"more", "bad"});
+  const std::string loop = Op("While", {In("int32 2"), In("int32 [1]"), In("int32 0")}, attrs);
+  const Attrs pick = Branches(Define(2, {}, {"a"}), Define(2, {}, {"b"}));
+  ExpectGives(Op("Size", {loop + ":1"}), "int32 4");
+  const auto size =
+      Run({Op("If", {Const("bool true"), Op("Size", {loop + ":1"}), loop + ":2"}, pick)});
+  EXPECT_TRUE(Matches(size.value()[0], Parse("int32 4")));
+}
+
+TEST_F(ControlFlow, AnUnsetItemThatIsAHandleMustBeAScalar) {
+  const Attrs lists = {{"element_dtype", kVariant}};
+  const std::string shape = Const("int32 [0]");
+  const std::string list = Op("TensorListReserve", {shape, In("int32 1")}, lists);
+  const std::string item = Op("TensorListGetItem", {list, In("int32 0"), shape}, lists);
+  const FunctionName length = Define(1, {{"length", "TensorListLength", {"a"}}}, {"length"});
+  ExpectFails(Op("If", {In("bool true"), item}, Branches(length, length)),
+              "must be a scalar, but has shape [0]");
+}
+
 TEST_F(ControlFlow, AConstantConditionInlinesItsBranch) {
   const Attrs attrs = Branches(Define(1, {{"neg", "Neg", {"a"}}}, {"neg"}), Define(1, {}, {"a"}));
   const std::string node =
