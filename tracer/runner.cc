@@ -181,7 +181,7 @@ class Runner::State {
   absl::Status CopySizedOutputs() const {
     for (size_t i = 0; i < outputs_.size(); ++i) {
       if (!outputs_[i].is_bound || !IsSized(i)) continue;
-      const Array result = workspace_->SizedResult(static_cast<int>(i));
+      const Array& result = workspace_->PeekSizedResult(static_cast<int>(i));
       RETURN_IF_ERROR(CheckRoom(i, result.shape()));
       internal::CopyElements(result.dtype(), result.data(), result.size(), outputs_[i].elements);
     }

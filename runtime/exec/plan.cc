@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/exec/list_order.h"
 #include "tracefn/runtime/exec/placement.h"
 #include "tracefn/runtime/exec/plan_cache.h"
 #include "tracefn/runtime/graph/body_inference.h"
@@ -58,6 +59,8 @@ class Planner {
       }
     }
     for (Value result : graph.results()) AddResult(TensorOf(result));
+    DropUnreadConstants();
+    ReadListsBeforeChanges(plan_);
     OrderSteps();
     MarkLastUsesOfVariants();
     PlaceBuffers(plan_);
@@ -190,6 +193,15 @@ class Planner {
       plan_.operands.push_back(place);
     }
     plan_.results.push_back({dtype, result.info.shape, place.buffer});
+  }
+
+  // Of a chain of folded nodes, the plan needs only the end.
+  void DropUnreadConstants() {
+    std::vector<bool> is_read(plan_.buffers.size());
+    for (const Place& operand : plan_.operands) is_read[operand.buffer] = true;
+    for (size_t i = 0; i < is_read.size(); ++i) {
+      if (!is_read[i]) plan_.buffers[i].constant = {};
+    }
   }
 
   void OrderSteps() {

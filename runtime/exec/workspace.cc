@@ -38,7 +38,7 @@ absl::Status Workspace::AllocateMemory() {
     const Buffer& buffer = plan_->buffers[i];
     if (buffer.kind == Buffer::Kind::kArena) {
       starts[i] = At(memory_[0].data(), buffer.arena_offset);
-    } else if (buffer.kind == Buffer::Kind::kConstant) {
+    } else if (buffer.constant) {
       starts[i] = buffer.constant.data();
     } else if (buffer.kind == Buffer::Kind::kObjects) {
       const auto count = static_cast<int64_t>(buffer.bytes / SizeOf(buffer.dtype));

@@ -64,6 +64,7 @@ std::optional<std::vector<Value>> Fold(Graph& graph, Node& node) {
   const std::vector<Node*> guarded = ProducersReadForShape(node);
   for (Node* producer : guarded) graph.SetMustRun(*producer, true);
 
+  graph.SetMustRun(node, true);  // spares a search of all outputs for a use after each one goes
   std::vector<Value> constants;
   for (int i = 0; i < node.num_outputs(); ++i) {
     if (node.output(i).uses().empty()) continue;

@@ -79,6 +79,39 @@ TEST_F(Planning, AShapeGivenAsInputIsReadOnEveryCallAndAfterAnError) {
   EXPECT_TRUE(Matches(CallWith(program, "int32 [2, 2]"), Parse("int32 [[1, 2], [3, 4]]")));
 }
 
+TEST_F(Planning, KeepsNoFoldedValueThatNoStepReads) {
+  const std::string x = Input(Parse("int32 [1]"), {kUnknown});
+  std::string ramp = Op("Range", {Const("int32 0"), Op("Size", {x}), Const("int32 1")});
+  for (int i = 0; i < 10; ++i) ramp = Op("Cumsum", {ramp, Const("int32 0")});
+  const Program program = Compile({Op("Mul", {x, ramp})});
+  size_t bytes = 0;
+  const auto workspace = WorkspaceFor(program, {100});
+  for (const Buffer& buffer : workspace->plan().buffers) {
+    if (buffer.constant) bytes += buffer.constant.bytes();
+  }
+  EXPECT_EQ(bytes, 400);
+  EXPECT_TRUE(Matches(CallWith(program, "int32 [1, 1, 2]"), Parse("int32 [0, 1, 24]")));
+}
+
+TEST_F(Planning, SwappingTwoItemsCopiesNoList) {
+  const Attrs ints = {{"element_dtype", DType::kInt32}};
+  const std::string any = Const("int32 -1");
+  const std::string list = Op("TensorListFromTensor", {Input(Parse("int32 [1, 2, 3]")), any});
+  const auto get = [&](std::string_view at) {
+    return Op("TensorListGetItem", {list, Const(at), any}, ints);
+  };
+  const std::string half = Op("TensorListSetItem", {list, Const("int32 0"), get("int32 2")});
+  const std::string swapped = Op("TensorListSetItem", {half, Const("int32 2"), get("int32 0")});
+  const Program program = Compile({Op("TensorListStack", {swapped, any}, ints), get("int32 1")});
+  const auto workspace = WorkspaceFor(program, {3});
+  const auto changes_in_place = [](const Step& step) {
+    return step.node != nullptr && step.node->op().name == "TensorListSetItem" &&
+           step.last_uses == 1;
+  };
+  EXPECT_EQ(std::ranges::count_if(workspace->plan().steps, changes_in_place), 2);
+  EXPECT_TRUE(Matches(CallWith(program, "int32 [1, 2, 3]"), Parse("int32 [3, 2, 1]")));
+}
+
 TEST_F(Planning, ChecksItsInputs) {
   const Program program = Compile({Input(Parse("int32 [[1, 2]]"), {kUnknown, 2})});
   EXPECT_TRUE(FailsWith(CallProgram(program, {}).status(), "takes 1 inputs"));
