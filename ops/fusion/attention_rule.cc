@@ -11,6 +11,7 @@
 #include "tracefn/ops/fusion/patterns.h"
 #include "tracefn/ops/product/einsum_equation.h"
 #include "tracefn/ops/product/matmul.h"
+#include "tracefn/runtime/core/array_util.h"
 
 namespace tracefn::internal {
 namespace {
@@ -92,16 +93,30 @@ std::optional<Dims> PermutationOf(const Node* node) {
   return is_plain ? std::optional(std::move(permutation)) : std::nullopt;
 }
 
+// Whether it is true everywhere, and surely has that shape.
+bool IsAllTrue(Value flags, const Shape& shape) {
+  const Array& elements = (IsOp(flags.node, "Fill") ? flags.node->input(1) : flags).constant();
+  return elements && SurelyEqual(flags.shape(), shape) &&
+         std::ranges::count(elements.elements<bool>(), false) == 0;
+}
+
+// The scalar that `node` puts in the place of some of `value`'s elements, if it does that.
+std::optional<float> FillOf(const Node* node, Value value) {
+  if (!IsOp(node, "SelectV2") || node->input(1) != value) return std::nullopt;
+  return ScalarOf(node->input(2));
+}
+
 class AttentionMatcher {
  public:
   explicit AttentionMatcher(Graph& graph) : graph_(graph) {}
 
   bool Fuse(const Node& scoring) {
-    if (!TakeScoring(scoring)) return false;
-    const Node* softmax = FusibleReader(TakeSteps(scoring.output()));
+    const Node* scores = TakeScoring(scoring);
+    if (scores == nullptr) return false;
+    const Node* softmax = FusibleReader(TakeSelection(TakeArithmetic(scores->output())));
     if (!IsOp(softmax, "Softmax")) return false;
     AppendOrigins(*softmax, spec_);
-    Node* end = TakeMixing(softmax->output());
+    Node* end = TakeMixing(TakeZeroing(softmax->output()));
     if (end == nullptr) return false;
     for (const auto& [input, divisor] : divisors_) {
       spec_.inputs[input] = graph_.AddConstant(MakeScalar(1 / divisor));
@@ -135,57 +150,87 @@ class AttentionMatcher {
     return HasDenseMatrices(*axes);
   }
 
-  bool TakeScoring(const Node& node) {
+  // Takes in the first product and a Transpose of its result. Returns the last of them, or null.
+  const Node* TakeScoring(const Node& node) {
     const std::optional<Contraction> product = ContractionOf(&node);
-    if (!product) return false;
-    const AxisLabels& scores = product->output;
+    if (!product) return nullptr;
+    TakeStage(node);
+    const Node* end = &node;
+    AxisLabels scores = product->output;
+    if (const std::optional<Dims> order = PermutationOf(FusibleReader(node.output()))) {
+      for (size_t axis = 0; axis < scores.size(); ++axis) {
+        scores[axis] = product->output[(*order)[axis]];
+      }
+      end = FusibleReader(node.output());
+      AppendOrigins(*end, spec_);
+    }
     const int query = scores[scores.size() - 2];
     const int key = scores.back();
     const int q = Has(product->inputs[0], query) ? 0 : 1;
     const auto query_axes = AxesOf(Ending(scores, query, product->summed), product->inputs[q]);
     const auto key_axes = AxesOf(Ending(scores, key, product->summed), product->inputs[1 - q]);
-    if (query == key || !query_axes || !key_axes) return false;
+    if (query == key || !query_axes || !key_axes) return nullptr;
     const auto depth = [](Value value, const Ints& axes) {
       return value.shape()[static_cast<int>(axes.back())];
     };
     if (std::max(depth(node.input(q), *query_axes), depth(node.input(1 - q), *key_axes)) <= 0) {
-      return false;
+      return nullptr;
     }
-    TakeStage(node);
     batchings_.push_back(static_cast<int64_t>(product->batching));
     spec_.inputs.resize(3);
-    return TakeArray(0, "query_axes", node.input(q), query_axes) &&
-           TakeArray(1, "key_axes", node.input(1 - q), key_axes);
+    const bool fits = TakeArray(0, "query_axes", node.input(q), query_axes) &&
+                      TakeArray(1, "key_axes", node.input(1 - q), key_axes);
+    return fits ? end : nullptr;
   }
 
-  // Takes in what scales and masks the scores, and returns the result.
-  Value TakeSteps(Value scores) {
-    const auto take = [&](const Node& node, std::string name, Value operand) {
-      const Shape& shape = operand.shape();
-      if (!shape.has_rank() || shape.rank() > scores.shape().rank()) return false;
-      TakeStage(node);
-      fused_ops_.push_back(std::move(name));
-      spec_.inputs.push_back(operand);
-      scores = node.output();
-      return true;
-    };
+  bool TakeStep(const Node& node, std::string_view op, Value operand) {
+    const Shape& shape = operand.shape();
+    if (!shape.has_rank() || shape.rank() > spec_.inputs[0].shape().rank()) return false;
+    TakeStage(node);
+    fused_ops_.emplace_back(op);
+    spec_.inputs.push_back(operand);
+    return true;
+  }
+
+  // The next three take in what they can of the ops that follow a value, and return the result.
+  Value TakeArithmetic(Value scores) {
     while (fused_ops_.size() < kMaxEpilogueSteps) {
       const Node* node = FusibleReader(scores);
       if (IsOp(node, "Add") || IsOp(node, "Mul")) {
-        if (!take(*node, std::string(node->op().name), OtherInput(*node, scores))) break;
-      } else if (IsOp(node, "Div") && std::isnormal(1 / ScalarOf(node->input(1)).value_or(0))) {
+        if (!TakeStep(*node, node->op().name, OtherInput(*node, scores))) break;
+      } else if (IsOp(node, "Div") && std::isnormal(1 / ScalarOf(node->input(1)).value_or(NAN))) {
         divisors_.emplace_back(spec_.inputs.size(), *ScalarOf(node->input(1)));
-        take(*node, "Mul", node->input(1));
+        TakeStep(*node, "Mul", node->input(1));
       } else {
         break;
       }
-    }
-    const Node* select = FusibleReader(scores);
-    if (IsOp(select, "SelectV2") && select->input(1) == scores && ScalarOf(select->input(2))) {
-      spec_.attrs.Set("fill", *ScalarOf(select->input(2)));
-      take(*select, "SelectV2", select->input(0));
+      scores = node->output();
     }
     return scores;
+  }
+
+  Value TakeSelection(Value scores) {
+    const Node* select = FusibleReader(scores);
+    const std::optional<float> fill = FillOf(select, scores);
+    if (!fill) return scores;
+    Value mask = select->input(0);
+    // Keras broadcasts a mask by joining it with one that is all true.
+    const Node* join = mask.node;
+    const bool is_joined = IsOp(join, "LogicalAnd") && IsAllTrue(join->input(0), scores.shape());
+    if (is_joined) mask = join->input(1);
+    if (!TakeStep(is_joined ? *join : *select, "SelectV2", mask)) return scores;
+    if (is_joined) AppendOrigins(*select, spec_);
+    spec_.attrs.Set("fill", *fill);
+    mask_ = mask;
+    return select->output();
+  }
+
+  Value TakeZeroing(Value weights) {
+    const Node* select = FusibleReader(weights);
+    if (FillOf(select, weights) != 0.F || select->input(0) != mask_) return weights;
+    AppendOrigins(*select, spec_);
+    spec_.attrs.Set("masks_weights", true);
+    return select->output();
   }
 
   // Takes in the second product and a Transpose of its result. Returns the last of them, or null.
@@ -219,6 +264,7 @@ class AttentionMatcher {
   NodeSpec spec_ = {&kFusedAttention};
   std::vector<std::string> fused_ops_;
   std::vector<std::pair<size_t, float>> divisors_;  // inputs that become their reciprocals
+  std::optional<Value> mask_;
   Ints batchings_;
   Ints members_;
 };

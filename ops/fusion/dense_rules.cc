@@ -4,11 +4,13 @@
 #include <string>
 #include <utility>
 
+#include "tracefn/ops/array/array_ops.h"
 #include "tracefn/ops/fusion/epilogue.h"
 #include "tracefn/ops/fusion/patterns.h"
 #include "tracefn/ops/product/batched_product.h"
 #include "tracefn/ops/product/einsum_equation.h"
 #include "tracefn/ops/product/product_ops.h"
+#include "tracefn/runtime/core/array_util.h"
 
 namespace tracefn::internal {
 namespace {
@@ -17,40 +19,57 @@ Shape Axes(const Shape& shape, int begin, int end) {
   return Dims(shape.dims().begin() + begin, shape.dims().begin() + end);
 }
 
-// Whether `reshape` surely makes a matrix with a row for each of its input's.
-bool FlattensLeadingAxes(const Node& reshape) {
-  const Shape& shape = reshape.input(0).shape();
-  const std::optional<Dims> sizes = PartialInts(reshape.input(1));
-  if (shape.rank() < 2 || !sizes || sizes->size() != 2) return false;
-  const Shape leading = Axes(shape, 0, shape.rank() - 1);
-  const int64_t depth = shape.dims().back();
-  if (depth <= 0 || sizes->back() != depth) return false;
-  if (sizes->front() == -1 || SurelyEqual(sizes->front(), leading.num_elements())) return true;
-  // A product of open dimensions has no symbol, so it is known by how it is computed.
-  const Node* pack = reshape.input(1).node;
-  const Node* count = IsOp(pack, "Pack") ? pack->input(0).node : nullptr;
-  if (!IsOp(count, "Prod") || count->input(0).shape().rank() != 1) return false;
-  const std::optional<Dims> factors = PartialInts(count->input(0));
-  return factors && SurelyEqual(Shape(*factors), leading);
+// Asks Reshape what it makes of the product, so that it fails just as that would.
+absl::Status InferRegroupRows(InferContext& context) {
+  const Shape& matrix = context.shape(0);
+  const std::optional<Dims> sizes = context.partial_ints(1);
+  if (!matrix.has_rank() || !sizes) return absl::OkStatus();
+  const Array elements = MakeArray<int64_t>(context.shape(1), *sizes);
+  TensorInfo inputs[] = {{DType::kFloat32, {matrix[0], context.attr<int64_t>("columns")}},
+                         {DType::kInt64, context.shape(1)}};
+  (context.value(1) ? inputs[1].value : inputs[1].partial_value) = elements;
+  TensorInfo outputs[] = {{DType::kFloat32}};
+  RETURN_IF_ERROR(Infer({kReshape, Attrs(), inputs}, outputs));
+  Shape& shape = outputs[0].shape;
+  shape[shape.rank() - 1] = matrix[1];
+  context.set_shape(std::move(shape));
+  return absl::OkStatus();
 }
 
-bool UnflattenProduct(Graph& graph, Node& product) {
-  const Node* flatten = product.input(0).node;
-  Node* restore = FusibleReader(product.output());
+absl::StatusOr<KernelPtr> PrepareView(PrepareContext& /*context*/) { return MakeViews({{}}); }
+
+// Gives the rows of a matrix the axes that a Reshape to `shape` gives to those of a matrix with
+// `columns` columns. That Reshape keeps the columns.
+constinit const OpDef kRegroupRows = {.name = "_RegroupRows",
+                                      .inputs = "matrix: float32, shape: known Tshape",
+                                      .outputs = "output: float32",
+                                      .attrs = "Tshape: index, columns: int",
+                                      .infer = InferRegroupRows,
+                                      .prepare = PrepareView};
+
+bool ReshapeAheadOfProduct(Graph& graph, Node& product) {
+  Node* reshape = FusibleReader(product.output());
   if (!product.Is(kMatMul) || product.output().dtype() != DType::kFloat32 ||
-      product.attr<bool>("transpose_a") || product.input(1).shape().rank() != 2 ||
-      !IsOp(flatten, "Reshape") || !IsOp(restore, "Reshape") || !FlattensLeadingAxes(*flatten)) {
+      product.attr<bool>("transpose_a") || !IsOp(reshape, "Reshape")) {
     return false;
   }
-  Dims dims = flatten->input(0).shape().dims();
-  dims.back() = product.output().shape()[1];
-  if (!SurelyEqual(restore->output().shape(), dims)) return false;
-  NodeSpec spec = {&kBatchMatMulV2,
-                   {{"adj_y", product.attr<bool>("transpose_b")}},
-                   {flatten->input(0), product.input(1)}};
+  const Shape& a = product.input(0).shape();
+  const Shape& b = product.input(1).shape();
+  const bool transpose_b = product.attr<bool>("transpose_b");
+  const int64_t columns = product.output().shape()[1];
+  const Shape& shape = reshape->output().shape();
+  if (a.rank() != 2 || b.rank() != 2 || !SurelyEqual(a[1], b[transpose_b ? 1 : 0]) ||
+      columns <= 0 || shape.rank() < 2 || shape.dims().back() != columns) {
+    return false;
+  }
+  NodeSpec regroup = {&kRegroupRows, {{"columns", columns}}, {product.input(0), reshape->input(1)}};
+  AppendOrigins(*reshape, regroup);
+  const absl::StatusOr<Node*> rows = graph.Add(std::move(regroup), reshape);
+  if (!rows.ok()) return false;
+  NodeSpec spec = {
+      &kBatchMatMulV2, {{"adj_y", transpose_b}}, {(*rows)->output(), product.input(1)}};
   AppendOrigins(product, spec);
-  AppendOrigins(*restore, spec);
-  return graph.Redefine(*restore, std::move(spec)).ok();
+  return graph.Redefine(*reshape, std::move(spec)).ok();
 }
 
 int SummedAxes(const OpContext& context) {
@@ -151,10 +170,10 @@ bool FuseEinsumEpilogue(Graph& graph, Node& einsum) {
 
 }  // namespace
 
-constinit const Rule kUnflattenProduct = {.name = "unflatten-product",
-                                          .phase = Phase::kFuseAnchored,
-                                          .exact = false,
-                                          .apply = UnflattenProduct};
+constinit const Rule kReshapeAheadOfProduct = {.name = "reshape-ahead-of-product",
+                                               .phase = Phase::kFuseAnchored,
+                                               .exact = false,
+                                               .apply = ReshapeAheadOfProduct};
 
 constinit const Rule kFuseEinsumEpilogue = {.name = "fuse-einsum-epilogue",
                                             .phase = Phase::kFuseAnchored,

@@ -5,9 +5,9 @@
 
 namespace tracefn::internal {
 
-// Reshape(MatMul(Reshape(x, [rows, depth]), w), x's leading axes and w's last) -> BatchMatMulV2(x,
-// w), which is what tensordot means by it.
-extern const Rule kUnflattenProduct;
+// Reshape(MatMul(a, b), shape) -> BatchMatMulV2(_RegroupRows(a, shape), b), if the Reshape keeps
+// the columns, as tensordot's does.
+extern const Rule kReshapeAheadOfProduct;
 
 // Relu(Einsum("abc,cde->abde", x, w) + bias) -> _FusedContraction(x, w, bias), wherever the last
 // axes of x are summed with the first of w, and for the same chains as after a MatMul.

@@ -78,7 +78,9 @@ absl::Status InferAttention(InferContext& context) {
 class Attention {
  public:
   explicit Attention(const PrepareContext& context)
-      : inputs_(context.num_inputs()), fill_(context.attr<float>("fill")) {
+      : inputs_(context.num_inputs()),
+        fill_(context.attr<float>("fill")),
+        masks_weights_(context.attr<bool>("masks_weights")) {
     const Shape& output = context.output_shape();
     const int rank = output.rank();
     for (const int64_t axis : context.attr<Ints>("output_axes")) {
@@ -188,12 +190,13 @@ class Attention {
     return offset;
   }
 
-  void Mask(const bool* keep, MatrixStrides strides, int64_t rows, float* scores) const {
+  void Mask(const bool* keep, float fill, int64_t rows, float* scores) const {
+    const MatrixStrides strides = matrices_[inputs_ - 1];
     for (int64_t r = 0; r < rows; ++r, keep += strides.row, scores += keys_) {
       if (strides.column != 0) {
-        mask_(keep, fill_, keys_, scores);
+        mask_(keep, fill, keys_, scores);
       } else if (!*keep) {
-        std::fill_n(scores, keys_, fill_);
+        std::fill_n(scores, keys_, fill);
       }
     }
   }
@@ -224,14 +227,16 @@ class Attention {
         scoring.epilogue[i] = args.in<float>(input) + at(input);
       }
       multiply(0, scoring);
-      if (input < inputs_) Mask(args.in<bool>(input) + at(input), matrices_[input], rows, scratch);
+      if (input < inputs_) Mask(args.in<bool>(input) + at(input), fill_, rows, scratch);
       softmax_(scratch, rows, keys_, scratch);
+      if (masks_weights_) Mask(args.in<bool>(input) + at(input), 0, rows, scratch);
       multiply(1, {.a = scratch, .c = output + first * matrices_[kOutput].row});
     }
   }
 
   int inputs_;
   float fill_;
+  bool masks_weights_;
   int steps_ = 0;  // of the first product's epilogue
   Dims batch_;
   int64_t heads_ = 1;
@@ -272,7 +277,8 @@ constinit const OpDef kFusedAttention = {
     .outputs = "output: float32",
     .attrs =
         "Tin: types, query_axes: ints, key_axes: ints, value_axes: ints, output_axes: ints, "
-        "fused_ops: strings, fill: float = 0, batchings: ints, members: ints",
+        "fused_ops: strings, fill: float = 0, masks_weights: bool = false, "
+        "batchings: ints, members: ints",
     .infer = InferAttention,
     .prepare = PrepareAttention};
 

@@ -13,7 +13,8 @@ namespace tracefn::internal {
 // the array it is. An array's last axis is never one of the batch, and the output's is the width.
 //
 // `fused_ops` names up to kMaxEpilogueSteps sums and multiplications. After them may come a
-// SelectV2, whose operand says which scores stay. The others become `fill`.
+// SelectV2, whose operand says which scores stay. The others become `fill`, and under
+// `masks_weights` their weights become 0.
 //
 // `batchings` has the Batching of each product, and `members` has the origin to blame for the first
 // product, for each step, and for the second product.

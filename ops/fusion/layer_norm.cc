@@ -6,6 +6,7 @@
 #include "tracefn/ops/fusion/layer_rules.h"
 #include "tracefn/ops/fusion/patterns.h"
 #include "tracefn/ops/simd/layers.h"
+#include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/op/kernel.h"
 #include "tracefn/runtime/op/shape_rules.h"
 

@@ -4,7 +4,6 @@
 #include <optional>
 #include <string_view>
 
-#include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/graph/graph.h"
 
 namespace tracefn::internal {
@@ -26,14 +25,6 @@ inline std::optional<float> ScalarOf(Value value) {
   const Array& constant = value.constant();
   if (!constant || value.dtype() != DType::kFloat32 || value.shape().rank() != 0) return {};
   return constant.elements<float>()[0];
-}
-
-// The elements of a small int32 or int64 tensor, which may be symbols. None if nothing is known.
-inline std::optional<Dims> PartialInts(Value value) {
-  if (value.constant()) return ReadIndices(value.constant());
-  if (!value.info().partial_value) return std::nullopt;
-  const auto elements = value.info().partial_value.elements<int64_t>();
-  return Dims(elements.begin(), elements.end());
 }
 
 }  // namespace tracefn::internal

@@ -6,6 +6,7 @@
 
 #include "tracefn/ops/array/copy_kernel.h"
 #include "tracefn/ops/fusion/patterns.h"
+#include "tracefn/runtime/core/array_util.h"
 
 namespace tracefn::internal {
 namespace {

@@ -65,7 +65,7 @@ absl::StatusOr<KernelPtr> PrepareMatMul(PrepareContext& context) {
                            context.threads());
 }
 
-constexpr const Rule* kRules[] = {&kTransposeIntoProduct, &kUnflattenProduct, &kFuseAttention,
+constexpr const Rule* kRules[] = {&kTransposeIntoProduct, &kReshapeAheadOfProduct, &kFuseAttention,
                                   &kFuseProductEpilogue};
 
 }  // namespace

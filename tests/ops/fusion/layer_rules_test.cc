@@ -194,6 +194,27 @@ TEST_F(LayerRules, AttentionByEinsumsWithAShapeOfItsScoresIsOneStep) {
   EXPECT_THAT(OpsFor({y, masked}), Not(Contains("_Attention")));
 }
 
+TEST_F(LayerRules, AttentionTakesInTransposedScoresAndBothOfKerassMasks) {
+  Array flags = RandomArray(DType::kBool, {2, 1, 20}, 1);
+  std::ranges::fill(flags.mutable_elements<bool>().first(20), false);
+  const Name mask = Open(flags);
+  const Name product = Op("BatchMatMulV2", {Input({2, 20, 4}), Input({2, 4, 15})});
+  const Name scores = Op("Transpose", {product, Int32("[0, 2, 1]")});
+  const auto attend = [&](const Name& before, const Name& after) {
+    const Name weights = Op("Softmax", {Op("SelectV2", {before, scores, Scalar(-1e9F)})});
+    const Name kept = after.empty() ? weights : Op("SelectV2", {after, weights, Scalar(0)});
+    return Op("BatchMatMulV2", {kept, Input({2, 20, 3})});
+  };
+  const auto joined = [&](bool flag) {
+    const Name all = Op("Fill", {Op("Shape", {scores}), graph_.Constant(MakeScalar(flag))});
+    return Op("LogicalAnd", {all, mask});
+  };
+  EXPECT_THAT(OpsFor({attend(mask, mask)}), ElementsAre("_Attention"));
+  EXPECT_THAT(OpsFor({attend(joined(true), "")}), ElementsAre("_Attention"));
+  EXPECT_THAT(OpsFor({attend(joined(false), "")}), Contains("LogicalAnd"));
+  EXPECT_THAT(OpsFor({attend(mask, Op("LogicalNot", {mask}))}), Contains("Softmax"));
+}
+
 TEST_F(LayerRules, LookalikesOfAttentionAndOfDenseLayersStay) {
   const auto cube = [&] { return Input({3, 3, 3}); };
   const Name weights = Op("Softmax", {Einsum("btd,bsd->bts", cube(), cube())});
@@ -232,9 +253,22 @@ TEST_F(LayerRules, ADenseLayerByTensordotHasAnEpilogue) {
     return Op("Relu", {Op("BiasAdd", {product, Constant({8})})});
   };
   const Name x = Open(Floats({2, 3, 8}));
-  EXPECT_THAT(OpsFor({dense(dense(x, "[0, 1]"), "[0, 1]")}),
-              ElementsAre("_FusedMatMul", "_FusedMatMul"));
-  EXPECT_THAT(OpsFor({dense(x, "[1, 0]")}), Contains("MatMul"));
+  for (const Name& y : {dense(dense(x, "[0, 1]"), "[0, 1]"), dense(x, "[1, 0]")}) {
+    EXPECT_THAT(OpsFor({y}), testing::Each(Not(testing::AnyOf("MatMul", "BiasAdd", "Relu"))));
+  }
+}
+
+TEST_F(LayerRules, AReshapeThatMovesAheadOfAProductStillFails) {
+  const Name product = Op("MatMul", {Open(Floats({6, 4})), Constant({4, 5})});
+  const auto reshape = [&](const std::string& sizes) {
+    return Op("Reshape", {product, Int32(sizes)});
+  };
+  EXPECT_THAT(OpsFor({Op("Relu", {reshape("[-1, 3, 5]")})}),
+              ElementsAre("_RegroupRows", "_FusedMatMul"));
+  EXPECT_THAT(OpsFor({Op("Relu", {reshape("[-1, 5, 3]")})}), Contains("MatMul"));
+  const Name bad = reshape("[2, 4, 5]");
+  EXPECT_TRUE(FailsWith(graph_.Run({bad}).status(), "node " + bad));
+  EXPECT_TRUE(FailsWith(graph_.Run({bad}).status(), "30 values"));
 }
 
 TEST_F(LayerRules, AShapeKeepsTheErrorOfATensorThatNothingElseReads) {
