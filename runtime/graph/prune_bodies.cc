@@ -19,32 +19,74 @@ std::vector<T> Select(std::span<const T> items, const std::vector<bool>& keep) {
   return kept;
 }
 
-// A variable is needed also if the condition, an effect or another needed variable reads it.
-void AddVariablesReadInside(const Node& loop, std::vector<bool>& needed) {
-  const Graph& step = loop.bodies()[kLoopStep];
-  absl::flat_hash_map<const Node*, size_t> variables;
-  std::vector<const Node*> pending;
-  for (size_t i = 0; i < needed.size(); ++i) {
-    variables[step.inputs()[i]] = i;
-    if (needed[i] || loop.bodies()[kLoopCondition].inputs()[i]->has_uses()) {
-      pending.push_back(step.inputs()[i]);
+// Finds the variables that a loop needs: besides those that are read after it, those that its
+// condition, an effect or a needed variable reads. It follows each value through inner bodies,
+// since one that only passes through them is not needed for that.
+class NeededVariables {
+ public:
+  static void Add(const Node& loop, std::vector<bool>& needed) {
+    NeededVariables search(loop);
+    search.Need(loop.output(kNoOutput));
+    for (int i = 0; i < loop.num_outputs(); ++i) {
+      if (needed[i]) search.Need(loop.output(i));
+    }
+    while (!search.pending_.empty()) {
+      const Value value = search.pending_.back();
+      search.pending_.pop_back();
+      if (search.running_.insert(value.node).second) search.FollowNode(*value.node);
+      if (value.index != kNoOutput) search.FollowOutput(value);
+    }
+    for (int i = 0; i < loop.num_outputs(); ++i) needed[i] = search.seen_.contains(loop.output(i));
+  }
+
+ private:
+  static constexpr int kNoOutput = -1;  // stands for running the node
+
+  explicit NeededVariables(const Node& loop) : loop_(loop) {}
+
+  void Need(Value value) {
+    if (seen_.insert(value).second) pending_.push_back(value);
+  }
+
+  void NeedInput(Use use) {
+    if (use.node != &loop_) Need(use.node->input(use.input));
+  }
+
+  void FollowNode(Node& node) {
+    if (const auto argument = arguments_.find(&node); argument != arguments_.end()) {
+      const Use use = argument->second;
+      const bool is_carried = use.node->Is(kLoop) && use.input < use.node->num_outputs();
+      is_carried ? Need(use.node->output(use.input)) : NeedInput(use);
+    } else if (node.bodies().empty()) {
+      for (Value input : node.inputs()) Need(input);
+    } else {
+      Need(node.Is(kLoop) ? node.bodies()[kLoopCondition].results()[0] : node.input(0));
+      for (const Graph& body : node.bodies()) Enter(node, body);
     }
   }
-  for (const Node& node : step.nodes()) {
-    if (node.must_run()) pending.push_back(&node);
-  }
-  absl::flat_hash_set<const Node*> seen;
-  while (!pending.empty()) {
-    const Node* node = pending.back();
-    pending.pop_back();
-    if (!seen.insert(node).second) continue;
-    for (Value input : node->inputs()) pending.push_back(input.node);
-    if (const auto variable = variables.find(node); variable != variables.end()) {
-      needed[variable->second] = true;
-      pending.push_back(step.results()[variable->second].node);
+
+  void Enter(Node& owner, const Graph& body) {
+    int input = owner.Is(kLoop) ? 0 : 1;
+    for (const Node* argument : body.inputs()) arguments_[argument] = {&owner, input++};
+    for (const Node& node : body.nodes()) {
+      if (node.must_run()) Need(node.output(kNoOutput));
     }
   }
-}
+
+  void FollowOutput(Value value) {
+    Node& node = *value.node;
+    if (node.Is(kLoop)) NeedInput({&node, value.index});
+    for (const Graph& body : node.bodies().subspan(node.Is(kLoop) ? kLoopStep : 0)) {
+      Need(body.results()[value.index]);
+    }
+  }
+
+  const Node& loop_;
+  absl::flat_hash_map<const Node*, Use> arguments_;  // the owner's input for each input of a body
+  absl::flat_hash_set<const Node*> running_;
+  absl::flat_hash_set<Value> seen_;
+  std::vector<Value> pending_;
+};
 
 void Prune(Graph& graph, Node& node) {
   const bool is_loop = node.Is(kLoop);
@@ -52,7 +94,7 @@ void Prune(Graph& graph, Node& node) {
   for (int i = 0; i < node.num_outputs(); ++i) outputs[i] = !node.output(i).uses().empty();
   if (is_loop) {
     PruneBodies(node.bodies()[kLoopCondition]);
-    AddVariablesReadInside(node, outputs);
+    NeededVariables::Add(node, outputs);
   }
   for (Graph& body : node.bodies().subspan(is_loop ? kLoopStep : 0)) {
     body.SetResults(Select(body.results(), outputs));

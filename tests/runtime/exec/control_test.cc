@@ -190,6 +190,18 @@ TEST_F(ControlFlow, ALoopDropsTheVariablesThatNothingNeeds) {
   EXPECT_TRUE(FailsWith(Import({loop + ":1"}).status(), "Unheard (node While_3/odd)"));
 }
 
+TEST_F(ControlFlow, AVariableIsNotNeededForPassingThroughAnInnerBody) {
+  const Attrs inner =
+      Countdown({{"bad", "FloorDiv", {"b", "b"}}, {"sum", "AddV2", {"c", "a"}}}, {"bad", "sum"});
+  const FunctionName branch =
+      Define(3, {{"in", "While", {"a", "b", "c"}, inner}}, {"in:1", "in:2"});
+  const Attrs outer =
+      Countdown({{"if", "If", {"a", "a", "b", "c"}, Branches(branch, branch)}}, {"if:0", "if:1"});
+  const std::string loop = Op("While", {In("int32 3"), In("int32 0"), In("int32 0")}, outer);
+  ExpectGives(loop + ":2", "int32 10");
+  ExpectFails(loop + ":1", "by zero");
+}
+
 TEST_F(ControlFlow, UnsupportedOpsInBodiesAreListedWithTheOthers) {
   const Attrs attrs = Countdown({{"odd", "Inside", {"b"}}}, {"odd"});
   // As a lowered TensorFlow 1 loop has it.

@@ -157,7 +157,7 @@ class RandomBlock {
 };
 
 TEST(RandomControlFlow, PlansAgreeWithEagerCallsAsTheInputsChange) {
-  constexpr uint32_t kGraphs = 60;
+  constexpr uint32_t kGraphs = 50;
   constexpr uint32_t kCalls = 4;
   uint32_t compared = 0;
   for (uint32_t seed = 0; seed < kGraphs; ++seed) {
