@@ -89,6 +89,16 @@ TEST_F(LayerRules, EachFormOfANormIsOneStep) {
   }
 }
 
+TEST_F(LayerRules, ALargeMeanCostsANormNoAccuracy) {
+  // The sums of these are exact, and those of their squares are far from it.
+  Array values = RandomArray(DType::kFloat32, {5, 128}, 1, 10'000, 10'008);
+  for (float& value : values.mutable_elements<float>()) value = std::floor(value);
+  const Name x = graph_.Input(values);
+  const Name mean = Mean(x);
+  EXPECT_THAT(OpsFor({Mul(Op("Sub", {x, mean}), InverseDeviation(x, mean))}),
+              ElementsAre("_LayerNorm"));
+}
+
 TEST_F(LayerRules, ANormTakesOnlyTheLastAxesAndItsOwnMean) {
   const Name x = Input({4, 4, 4});
   const auto norm = [&](const Name& mean, const std::string& axes) {
@@ -177,6 +187,13 @@ TEST_F(LayerRules, AttentionIsOneStepForAnyLayoutAndBroadcast) {
     if (round % 5 != 0) x = Op("Transpose", {x, Int32("[2, 0, 1, 3]")});
     ASSERT_THAT(OpsFor({x}), ElementsAre("_Attention")) << "round " << round;
   }
+}
+
+TEST_F(LayerRules, LongAttentionDoesNotDependOnTheNumberOfThreads) {
+  const Name y =
+      Attend(Input({1, 100, 8}), Input({1, 1100, 8}), Input({1100}), Input({1, 1100, 9}));
+  EXPECT_THAT(OpsFor({y}), ElementsAre("_Attention"));
+  EXPECT_TRUE(Matches(graph_.Run({y}, {.threads = 3}).value()[0], graph_.Run({y}).value()[0]));
 }
 
 TEST_F(LayerRules, AttentionByEinsumsWithAShapeOfItsScoresIsOneStep) {
