@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <complex>
+#include <cstring>
 #include <type_traits>
 
 #include "tracefn/runtime/core/array_util.h"
@@ -41,6 +42,16 @@ struct Operand {
 template <typename Sum>
 void Widen(const Operand& from, int64_t rows, int64_t columns, Sum* to, int64_t to_stride) {
   Visit<kSummedAs<Sum>>(from.dtype, [&]<typename T>() {
+    if constexpr (std::is_same_v<T, Sum>) {
+      if (columns == kStripColumns && from.strides.column == 1 && !from.conjugate) {
+        for (int64_t i = 0; i < rows; ++i) {
+          std::memcpy(to + i * to_stride,
+                      static_cast<const T*>(from.elements) + i * from.strides.row,
+                      kStripColumns * sizeof(T));
+        }
+        return;
+      }
+    }
     for (int64_t i = 0; i < rows; ++i) {
       for (int64_t j = 0; j < columns; ++j) {
         T element = static_cast<const T*>(from.elements)[from.strides.Offset(i, j)];

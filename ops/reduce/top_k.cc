@@ -78,6 +78,18 @@ void KeepBest(Candidate* candidates, int64_t count, int64_t k) {
 // Room for as many again keeps the time linear even if the row ascends.
 int64_t CapacityFor(int64_t length, int64_t k) { return std::min(length, 2 * k + 8); }
 
+constexpr int64_t kBlock = 32;
+
+// Skips whole blocks in which nothing beats `bar`. Their fixed size lets the compiler vectorize.
+int64_t SkipLosers(const float* row, int64_t at, int64_t length, float bar) {
+  for (; at + kBlock <= length; at += kBlock) {
+    int32_t losers = 0;
+    for (int64_t i = 0; i < kBlock; ++i) losers += row[at + i] <= bar ? 1 : 0;
+    if (losers < kBlock) break;
+  }
+  return at;
+}
+
 // Leaves the best k candidates in order.
 template <typename T>
 void SelectInRow(const void* elements, int64_t length, int64_t k, Candidate* candidates,
@@ -91,11 +103,15 @@ void SelectInRow(const void* elements, int64_t length, int64_t k, Candidate* can
     KeepBest(candidates, count, k);
     count = k;
     const Widened<T> bar = row[candidates[k - 1].index];
-    for (; i < length && count < capacity; ++i) {
-      const Widened<T> x = row[i];
-      if (x <= bar) [[likely]]
-        continue;
-      candidates[count++] = {RankOf(x), i};
+    while (i < length && count < capacity) {
+      if constexpr (std::is_same_v<T, float>) i = SkipLosers(row, i, length, bar);
+      for (const int64_t end = std::min(i + kBlock, length); i < end; ++i) {
+        const Widened<T> x = row[i];
+        if (x <= bar) [[likely]]
+          continue;
+        if (count == capacity) break;
+        candidates[count++] = {RankOf(x), i};
+      }
     }
   }
   if (count > k) KeepBest(candidates, count, k);

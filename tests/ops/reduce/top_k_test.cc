@@ -1,3 +1,4 @@
+#include <cmath>
 #include <numeric>
 
 #include "tracefn/tests/support/op_cases.h"
@@ -56,6 +57,19 @@ TEST(TopK, MatchesAStableSort) {
     }
     ExpectOp("TopKV2", {}, {input, MakeScalar(k)},
              {MakeArray<int32_t>({kRows, k}, values), MakeArray<int32_t>({kRows, k}, indices)});
+  }
+}
+
+TEST(TopK, FindsAWinnerAnywhereAmongLosingFloats) {
+  constexpr int32_t kLength = 150;
+  for (const float winner : {2.0F, NAN}) {
+    std::vector<float> input(size_t{kLength} * kLength, 1);
+    std::vector<int32_t> indices(kLength);
+    std::iota(indices.begin(), indices.end(), 0);
+    for (const int32_t row : indices) input[row * kLength + row] = winner;
+    ExpectOp("TopKV2", {}, {MakeArray<float>({kLength, kLength}, input), MakeScalar(int32_t{1})},
+             {MakeArray<float>({kLength, 1}, std::vector(kLength, winner)),
+              MakeArray<int32_t>({kLength, 1}, indices)});
   }
 }
 
