@@ -6,6 +6,11 @@ tracefn_configure(tracefn_command)
 target_link_libraries(tracefn_command PRIVATE tracefn_internal CLI11::CLI11)
 set_target_properties(tracefn_command PROPERTIES
   OUTPUT_NAME tracefn RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# The command needs under half of protobuf, so it takes that part from the archive if there is one.
+find_library(PROTOBUF_ARCHIVE libprotobuf.a)
+if(PROTOBUF_ARCHIVE AND Protobuf_LIBRARY AND NOT BUILD_SHARED_LIBS)
+  target_link_libraries(tracefn_command PRIVATE tracefn ${PROTOBUF_ARCHIVE})
+endif()
 # CLI11 is large and runs once, so it is built for size.
 set_source_files_properties(command/main.cc PROPERTIES
   COMPILE_OPTIONS -Os COMPILE_DEFINITIONS TRACEFN_VERSION="${PROJECT_VERSION}")
@@ -18,7 +23,7 @@ find_package(benchmark CONFIG REQUIRED)
 file(GLOB benchmark_sources CONFIGURE_DEPENDS benchmark/*.cc)
 add_executable(tracefn_benchmark ${benchmark_sources})
 tracefn_configure(tracefn_benchmark)
-target_link_libraries(tracefn_benchmark PRIVATE tracefn benchmark::benchmark_main)
+target_link_libraries(tracefn_benchmark PRIVATE tracefn benchmark::benchmark)
 
 set_target_properties(tracefn_demo tracefn_benchmark PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
