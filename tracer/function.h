@@ -243,7 +243,7 @@ class Function<R(Parameters...)> : public internal::FunctionBase {
                     SourceLocation location = SourceLocation::Here())
       : FunctionBase(std::move(options), location),
         body_([shared = std::make_shared<F>(std::move(f))](
-                  std::remove_cvref_t<Parameters>... arguments) {
+                  std::remove_cvref_t<Parameters>&&... arguments) {
           return internal::InvokeAs<R>(*shared, std::move(arguments)...);
         }) {}
 

@@ -215,6 +215,7 @@ void ForEachByKey(const Dict& dict, auto&& visit) {
     for (const auto& [key, value] : dict) visit(key, value);
   } else {
     std::vector<const typename Dict::value_type*> items;
+    items.reserve(dict.size());
     for (const auto& item : dict) items.push_back(&item);
     std::sort(items.begin(), items.end(), [](auto* a, auto* b) { return a->first < b->first; });
     for (const auto* item : items) visit(item->first, item->second);

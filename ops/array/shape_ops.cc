@@ -34,6 +34,7 @@ absl::Status InferShapes(InferContext& context) {
 
 absl::StatusOr<KernelPtr> PrepareShapes(PrepareContext& context) {
   std::vector<Array> shapes;
+  shapes.reserve(context.num_inputs());
   for (int i = 0; i < context.num_inputs(); ++i) {
     shapes.push_back(
         MakeIndexArray(context.output_dtype(i), context.output_shape(i), context.shape(i).dims()));

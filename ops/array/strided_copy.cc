@@ -151,8 +151,8 @@ StridedCopy::StridedCopy(DType dtype, std::span<const CopyAxis> axes, int64_t fr
   for (const CopyAxis& loop : loops) tiles_ *= loop.size;
   if (tiles_ > 1) outer_ = std::move(loops);
 
-  nanos_ =
-      NanosToCopyRun(dtype, columns_.size) * static_cast<double>(num_elements_ / columns_.size);
+  const int64_t runs = num_elements_ / columns_.size;
+  nanos_ = NanosToCopyRun(dtype, columns_.size) * static_cast<double>(runs);
   if (!copies_runs && !fills_runs) nanos_ += kNanosPerStride * static_cast<double>(num_elements_);
 }
 

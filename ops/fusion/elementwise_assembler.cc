@@ -35,7 +35,7 @@ std::optional<Operation> Mirror(Operation operation) {
 
 class Assembler {
  public:
-  Assembler(std::span<const FusedStep> steps, std::span<const Operand> inputs)
+  Assembler(std::span<const FusedStep> steps, std::span<const InstructionOperand> inputs)
       : steps_(steps.begin(), steps.end()),
         inputs_(inputs),
         reads_left_(steps.size()),
@@ -68,7 +68,7 @@ class Assembler {
     return !value.is_input() && static_cast<size_t>(value.index()) + 1 == at_step;
   }
 
-  void Emit(Operation operation, Operand operand = {}, Operand third = {}) {
+  void Emit(Operation operation, InstructionOperand operand = {}, InstructionOperand third = {}) {
     program_.instructions.emplace_back(operation, operand, third);
   }
 
@@ -77,26 +77,26 @@ class Assembler {
     if (step.operation == Operation::kFromBool) return Emit(step.operation, Read(step.operands[0]));
     if (!IsInAccumulator(step.operands[0], i)) Emit(Operation::kLoad, Read(step.operands[0]));
     const int arity = ArityOf(step.operation);
-    const Operand second = arity > 1 ? Read(step.operands[1]) : Operand();
-    Emit(step.operation, second, arity > 2 ? Read(step.operands[2]) : Operand());
+    const InstructionOperand second = arity > 1 ? Read(step.operands[1]) : InstructionOperand();
+    Emit(step.operation, second, arity > 2 ? Read(step.operands[2]) : InstructionOperand());
   }
 
-  Operand Read(FusedValue value) {
+  InstructionOperand Read(FusedValue value) {
     if (value.is_input()) return inputs_[value.index()];
     const uint16_t temporary = temporary_of_[value.index()];
     if (--reads_left_[value.index()] == 0) free_.push_back(temporary);
-    return {Operand::Kind::kTemporary, temporary};
+    return {InstructionOperand::Kind::kTemporary, temporary};
   }
 
   void Save(size_t i) {
     if (free_.empty()) free_.push_back(static_cast<uint16_t>(program_.temporaries++));
     temporary_of_[i] = free_.back();
     free_.pop_back();
-    Emit(Operation::kSave, {Operand::Kind::kTemporary, temporary_of_[i]});
+    Emit(Operation::kSave, {InstructionOperand::Kind::kTemporary, temporary_of_[i]});
   }
 
   std::vector<FusedStep> steps_;
-  std::span<const Operand> inputs_;
+  std::span<const InstructionOperand> inputs_;
   std::vector<int> reads_left_;  // by step, from its temporary
   std::vector<uint16_t> temporary_of_;
   std::vector<uint16_t> free_;
@@ -105,8 +105,8 @@ class Assembler {
 
 }  // namespace
 
-AssembledProgram Assemble(std::span<const FusedStep> steps, std::span<const Operand> inputs,
-                          DType output) {
+AssembledProgram Assemble(std::span<const FusedStep> steps,
+                          std::span<const InstructionOperand> inputs, DType output) {
   return Assembler(steps, inputs).Run(output);
 }
 

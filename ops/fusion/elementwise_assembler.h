@@ -15,7 +15,7 @@ struct AssembledProgram {
 
 // A result that only the next step reads never leaves the accumulator. The others go to
 // temporaries, which are used again. `inputs` says how each input is read.
-AssembledProgram Assemble(std::span<const FusedStep> steps, std::span<const Operand> inputs,
-                          DType output);
+AssembledProgram Assemble(std::span<const FusedStep> steps,
+                          std::span<const InstructionOperand> inputs, DType output);
 
 }  // namespace tracefn::internal

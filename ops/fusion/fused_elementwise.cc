@@ -127,6 +127,7 @@ struct Stage {
 Stage MakeStage(const PrepareContext& context, std::span<const Shape> shapes, StageSteps stage,
                 int last) {
   std::vector<Broadcast::Tensor> operands;
+  operands.reserve(stage.sources.size());
   for (const FusedValue source : stage.sources) {
     operands.push_back({source.is_input() ? context.dtype(source.index()) : DType::kFloat32,
                         &ShapeOf(source, context, shapes)});
@@ -139,9 +140,11 @@ Stage MakeStage(const PrepareContext& context, std::span<const Shape> shapes, St
       kNanosPerTile + kNanosPerStepOfTail * static_cast<double>(stage.steps.size());
   Broadcast broadcast({dtype, &shapes[last]}, operands, {nanos, tile_nanos}, context.threads());
 
-  std::vector<Operand> inputs;
+  std::vector<InstructionOperand> inputs;
+  inputs.reserve(operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
-    inputs.push_back({broadcast.is_repeated(i) ? Operand::Kind::kRepeated : Operand::Kind::kRow,
+    inputs.push_back({broadcast.is_repeated(i) ? InstructionOperand::Kind::kRepeated
+                                               : InstructionOperand::Kind::kRow,
                       static_cast<uint16_t>(i)});
   }
   return {ActiveInterpreter(), Assemble(stage.steps, inputs, dtype), std::move(broadcast),

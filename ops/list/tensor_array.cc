@@ -40,7 +40,7 @@ struct TensorArray final : Object {
 
 // A kernel that calls `use` on the array of input 0, under its lock. `dtype` may be kInvalid.
 template <typename F>
-KernelPtr MakeArrayKernel(const Shape& moved, DType dtype, F use) {
+KernelPtr MakeArrayKernel(const Shape& moved, DType dtype, const F& use) {
   return MakeKernel(NeedsToCopy(moved), [=](const RunArgs& args) -> absl::Status {
     ASSIGN_OR_RETURN(TensorArray* const array, ObjectAs<TensorArray>(*args.in<Handle>(0)));
     const std::lock_guard lock(array->mutex);

@@ -97,7 +97,7 @@ absl::StatusOr<Shape> MatMulShape(const Shape& a, const Shape& b, MatMulForm for
   if (form.batching == Batching::kNone) return Shape{rows, columns};
 
   ASSIGN_OR_RETURN(const Shape batch, BatchShape(a, b, form.batching));
-  if (!batch.has_rank()) return batch;
+  if (!batch.has_rank()) return Shape::UnknownRank();
   Dims dims = batch.dims();
   dims.insert(dims.end(), {rows, columns});
   return Shape(std::move(dims));

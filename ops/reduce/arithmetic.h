@@ -51,7 +51,8 @@ struct Selecting {
   }();
   template <typename T>
   static bool Beats(T x, T best) {
-    return (kLargest ? x > best : x < best) || (kKeepsNaN && x != x);
+    return (kLargest ? x > best : x < best) ||
+           (kKeepsNaN && x != x);  // NOLINT(misc-redundant-expression)
   }
   template <typename T>
   static T Apply(T total, T x) {

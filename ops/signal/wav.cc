@@ -93,7 +93,7 @@ absl::Status InferDecodeWav(InferContext& context) {
 
 // Samples that the file lacks are silent, and channels that it lacks repeat its last one.
 absl::StatusOr<KernelPtr> PrepareDecodeWav(PrepareContext& context) {
-  const Shape desired = context.output_shape();
+  const Shape& desired = context.output_shape();
   return MakeKernel({.nanos = 20'000}, [desired](const RunArgs& args) -> absl::Status {
     ASSIGN_OR_RETURN(const Wav wav, ParseWav(*args.in<std::string>(0)));
     const int64_t present = wav.samples();

@@ -121,7 +121,7 @@ RowFunction* Float32ToInt32Row();
 // equal those of Float32Row bit for bit.
 inline constexpr size_t kMaxBlockElements = 128;
 
-struct Operand {
+struct InstructionOperand {
   enum class Kind : uint8_t { kRow, kTemporary, kRepeated };
   Kind kind = Kind::kTemporary;
   uint16_t index = 0;  // of the input or the temporary
@@ -129,16 +129,17 @@ struct Operand {
 
 struct Instruction {
   // What the interpreter switches on.
-  static constexpr int CodeOf(Operation operation, Operand::Kind kind) {
+  static constexpr int CodeOf(Operation operation, InstructionOperand::Kind kind) {
     return 3 * static_cast<int>(operation) + static_cast<int>(kind);
   }
 
   // kFromBool, kLoad and kSave name their one operand; the others, those after the accumulator.
-  explicit Instruction(Operation operation, Operand operand = {}, Operand third = {});
+  explicit Instruction(Operation operation, InstructionOperand operand = {},
+                       InstructionOperand third = {});
 
   uint8_t code;
-  Operand operand;
-  Operand third;
+  InstructionOperand operand;
+  InstructionOperand third;
   RowFunction* row;  // for the operations that are too rare or long to be part of the interpreter
 };
 

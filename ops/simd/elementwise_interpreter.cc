@@ -17,7 +17,7 @@ namespace elementwise {
 namespace {
 
 using Tag = hn::ScalableTag<float>;
-using Kind = Operand::Kind;
+using Kind = InstructionOperand::Kind;
 
 constexpr size_t kLanes = hn::MaxLanes(Tag());
 // Enough to hide the cost of dispatch, and few enough to leave AVX2 registers to compute in.
@@ -58,7 +58,7 @@ class Block<kPartial, std::index_sequence<kI...>> {
     ((value_[kI] = Apply<kOperation>(d_, value_[kI], Fetch(kKind, operand, kI))), ...);
   }
 
-  HWY_INLINE void Select(Operand then, Operand otherwise) {
+  HWY_INLINE void Select(InstructionOperand then, InstructionOperand otherwise) {
     const float* const a = Locate(then);
     const float* const b = Locate(otherwise);
     ((value_[kI] = Apply<Operation::kSelect>(d_, value_[kI], Fetch(then.kind, a, kI),
@@ -66,7 +66,7 @@ class Block<kPartial, std::index_sequence<kI...>> {
      ...);
   }
 
-  HWY_INLINE void Call(RowFunction* row, Operand operand) {
+  HWY_INLINE void Call(RowFunction* row, InstructionOperand operand) {
     HWY_ALIGN float spilled[kElements];
     Save(spilled);
     const void* const inputs[] = {spilled, Locate(operand)};
@@ -97,7 +97,7 @@ class Block<kPartial, std::index_sequence<kI...>> {
   HWY_INLINE size_t StartOf(size_t i) const { return std::min(i * kLanes, count_); }
   HWY_INLINE size_t LanesOf(size_t i) const { return StartOf(i + 1) - StartOf(i); }
 
-  HWY_INLINE const float* Locate(Operand operand) const {
+  HWY_INLINE const float* Locate(InstructionOperand operand) const {
     if (operand.kind == Kind::kTemporary) return Temporary(operand.index);
     const auto* const input = static_cast<const float*>(memory_.inputs[operand.index]);
     return operand.kind == Kind::kRow ? input + offset_ : input;
@@ -229,9 +229,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tracefn::internal {
 
-static_assert(Instruction::CodeOf(Operation::kStoreBools, Operand::Kind::kRepeated) <= UINT8_MAX);
+static_assert(Instruction::CodeOf(Operation::kStoreBools, InstructionOperand::Kind::kRepeated) <=
+              UINT8_MAX);
 
-Instruction::Instruction(Operation operation, Operand operand, Operand third)
+Instruction::Instruction(Operation operation, InstructionOperand operand, InstructionOperand third)
     : code(static_cast<uint8_t>(CodeOf(operation, operand.kind))),
       operand(operand),
       third(third),

@@ -150,7 +150,7 @@ Network Encoder() {
 
 // A C++ loop is traced turn by turn, so this graph is the unrolled form of a recurrent layer.
 Network Lstm() {
-  constexpr int kUnits = 128;
+  static constexpr int kUnits = 128;
   return Of(
       [input = Dense(64, 4 * kUnits),
        recurrent = Normal({kUnits, 4 * kUnits}, 0.09)](const Tensor& x) {
