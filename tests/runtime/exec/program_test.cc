@@ -193,7 +193,7 @@ TEST(RandomGraphs, PlansAgreeWithEagerCalls) {
     const std::vector<std::string> fetches = {values.back(), pick(),
                                               values[random() % values.size()]};
     const std::vector<Array> expected = builder.Interpret(fetches).value();
-    for (const int threads : {1, 3}) {
+    for (const int threads : {1, 2, 3}) {
       const Program program(builder.Import(fetches).value(), {threads, {.exact = true}});
       stages += program.NewWorkspace({&shape, 1}).value()->plan().stages.size();
       const std::vector<Array> actual = CallProgram(program, builder.inputs()).value();
