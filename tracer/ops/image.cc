@@ -4,6 +4,7 @@
 
 #include "tracefn/ops/image/image_ops.h"
 #include "tracefn/tracer/ops/array.h"
+#include "tracefn/tracer/ops/generate.h"
 #include "tracefn/tracer/ops/internal/window.h"
 #include "tracefn/tracer/ops/math.h"
 #include "tracefn/tracer/ops/operators.h"
@@ -15,18 +16,37 @@ using namespace internal;
 
 namespace {
 
-const OpDef& ResizeOpFor(std::string_view method) {
-  if (method == "bilinear") return kResizeBilinear;
+const OpDef& ResizeOpFor(const ResizeOptions& options) {
+  const std::string& method = options.method;
+  if (method == "bilinear") return options.antialias ? kScaleAndTranslate : kResizeBilinear;
   if (method == "nearest") return kResizeNearestNeighbor;
-  if (method == "bicubic") return kResizeBicubic;
+  if (method == "bicubic") return options.antialias ? kScaleAndTranslate : kResizeBicubic;
   if (method == "area") return kResizeArea;
-  Fail("method must be 'bilinear', 'nearest', 'bicubic' or 'area', but is '{}'", method);
+  for (const std::string_view filter : {"lanczos3", "lanczos5", "gaussian", "mitchellcubic"}) {
+    if (method == filter) return kScaleAndTranslate;
+  }
+  Fail(
+      "method must be 'bilinear', 'nearest', 'bicubic', 'area', 'lanczos3', 'lanczos5', 'gaussian' "
+      "or 'mitchellcubic', but is '{}'",
+      method);
+}
+
+Tensor FloatSizeOf(const Tensor& images) {
+  return cast(Packed({DimensionOf(images, 1), DimensionOf(images, 2)}, "size"), float32);
+}
+
+Tensor Filtered(const Tensor& images, const Operand& size, const ResizeOptions& options) {
+  std::string filter = options.method;
+  if (filter == "bilinear") filter = "triangle";
+  if (filter == "bicubic") filter = "keyscubic";
+  return Apply(kScaleAndTranslate,
+               {images, size, cast(size, float32) / FloatSizeOf(images), zeros({2})},
+               {{"kernel_type", filter}, {"antialias", options.antialias}});
 }
 
 // The largest size within `bounds` that has the images' proportions.
 Tensor FittedSize(const Tensor& images, const Operand& bounds) {
-  const Tensor size =
-      cast(Packed({DimensionOf(images, 1), DimensionOf(images, 2)}, "size"), float32);
+  const Tensor size = FloatSizeOf(images);
   return cast(round(size * reduce_min(cast(bounds, float32) / size)), int32);
 }
 
@@ -39,14 +59,15 @@ DType SuppressionDType(absl::Span<const Operand> operands) {
 
 Tensor resize(const Operand& images, const IntList& size, const ResizeOptions& options) {
   const NameScope scope("resize", images.location());
-  const OpDef& op = ResizeOpFor(options.method);
+  const OpDef& op = ResizeOpFor(options);
   const int rank = RequireRank(images, "resize");
   if (rank != 3 && rank != 4) Fail("images must have 3 or 4 dimensions, but have {}", rank);
   const Tensor batch = rank == 3 ? expand_dims(images, 0) : ToTensor(images);
   Operand wanted = PackedInt32(size, "size");
   if (options.preserve_aspect_ratio) wanted = FittedSize(batch, wanted);
-  const Tensor resized = Apply(op, {batch, wanted},
-                               &op == &kResizeArea ? Attrs() : Attrs{{"half_pixel_centers", true}});
+  const Attrs attrs = &op == &kResizeArea ? Attrs() : Attrs{{"half_pixel_centers", true}};
+  const Tensor resized = &op == &kScaleAndTranslate ? Filtered(batch, wanted, options)
+                                                    : Apply(op, {batch, wanted}, attrs);
   return rank == 3 ? squeeze(resized, {.axis = 0}) : resized;
 }
 

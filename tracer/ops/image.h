@@ -9,8 +9,10 @@
 namespace tracefn {
 
 struct ResizeOptions {
-  std::string method = "bilinear";     // or "nearest", "bicubic" or "area"
+  // Or "nearest", "bicubic", "area", "lanczos3", "lanczos5", "gaussian" or "mitchellcubic".
+  std::string method = "bilinear";
   bool preserve_aspect_ratio = false;  // makes `size` a bound to fit in
+  bool antialias = false;              // smooths before it shrinks, but for "nearest" and "area"
 };
 
 struct CropAndResizeOptions {
@@ -35,8 +37,8 @@ struct NonMaxSuppressionWithScoresResult {
 
 namespace image {
 
-// Also takes one image without a batch axis. Pixels lie at their centers, and nothing is smoothed
-// before it shrinks. The result is float32, but "nearest" keeps the dtype.
+// Also takes one image without a batch axis. Pixels lie at their centers. The result is float32,
+// but "nearest" keeps the dtype.
 Tensor resize(const Operand& images, const IntList& size, const ResizeOptions& options = {});
 
 // Cuts each box from the image that `box_indices` names, and resizes it, to float32. A box is a row

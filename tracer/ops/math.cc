@@ -1,5 +1,6 @@
 #include "tracefn/tracer/ops/math.h"
 
+#include "tracefn/ops/array/bitcast.h"
 #include "tracefn/ops/elementwise/elementwise_ops.h"
 #include "tracefn/ops/signal/signal_ops.h"
 #include "tracefn/tracer/ops/internal/compose.h"
@@ -124,6 +125,11 @@ Tensor truncatemod(const Operand& x, const Operand& y) { return Apply(kTruncateM
 Tensor cast(const Operand& x, DType dtype) {
   const CallSite site(x.location());
   return DTypeOf(x) == dtype ? Unchanged(x) : Apply(kCast, {x}, {{"DstT", dtype}});
+}
+
+Tensor bitcast(const Operand& input, DType type) {
+  const CallSite site(input.location());
+  return Apply(kBitcast, {input}, {{"type", type}});
 }
 
 Tensor clip_by_value(const Operand& t, const Operand& clip_value_min,

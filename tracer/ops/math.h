@@ -126,6 +126,8 @@ Tensor truncatemod(const Operand& x, const Operand& y);
 
 // Floats become integers by truncation. A tensor that has the dtype already is returned as it is.
 Tensor cast(const Operand& x, DType dtype);
+// The same bytes as another dtype. A narrower one adds a last axis, and a wider one consumes it.
+Tensor bitcast(const Operand& input, DType type);
 
 Tensor clip_by_value(const Operand& t, const Operand& clip_value_min,
                      const Operand& clip_value_max);

@@ -121,4 +121,18 @@ Tensor stateless_truncated_normal(const IntList& shape, const IntList& seed,
                   options.stddev, options.mean);
 }
 
+Tensor categorical(const Operand& logits, const Operand& num_samples,
+                   const CategoricalOptions& options) {
+  const NameScope scope("categorical", logits.location());
+  return Apply(kMultinomial, {logits, num_samples},
+               SeededAttrs("output_dtype", options.dtype, options.seed));
+}
+
+Tensor stateless_categorical(const Operand& logits, const Operand& num_samples, const IntList& seed,
+                             const StatelessCategoricalOptions& options) {
+  const NameScope scope("stateless_categorical", logits.location());
+  return Apply(kStatelessMultinomial, {logits, num_samples, Packed(seed, "seed")},
+               {{"output_dtype", options.dtype}});
+}
+
 }  // namespace tracefn::random

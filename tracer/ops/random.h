@@ -49,4 +49,18 @@ Tensor stateless_normal(const IntList& shape, const IntList& seed,
 Tensor stateless_truncated_normal(const IntList& shape, const IntList& seed,
                                   const StatelessNormalOptions& options = {});
 
+// Draws `num_samples` classes for each row of `logits`, which is [batch, classes].
+struct CategoricalOptions {
+  DType dtype = int64;  // or int32
+  std::optional<int64_t> seed = {};
+};
+Tensor categorical(const Operand& logits, const Operand& num_samples,
+                   const CategoricalOptions& options = {});
+
+struct StatelessCategoricalOptions {
+  DType dtype = int64;
+};
+Tensor stateless_categorical(const Operand& logits, const Operand& num_samples, const IntList& seed,
+                             const StatelessCategoricalOptions& options = {});
+
 }  // namespace tracefn::random

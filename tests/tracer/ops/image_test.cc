@@ -31,6 +31,17 @@ TEST(Pool, LocalResponseNormalization) {
                "float32(1,1,1,3) [0.125 -0.1 0.125]");
 }
 
+// The numbers are TensorFlow's.
+TEST(Image, ResizeThroughAFilter) {
+  const Inputs in = Inputs{"uint8(1,5,1) [1 5 2 8 3]", "int64 [1 2]"}.WithRank();
+  EXPECT_GIVES(in, tf::image::resize(x, y, {.antialias = true}),
+               "float32(1,2,1) [3.181818 4.909091]");
+  EXPECT_GIVES(in, tf::image::resize(x, {1, 2}, {.method = "bicubic", .antialias = true}),
+               "float32(1,2,1) [3.043414 4.959566]");
+  EXPECT_GIVES(in, tf::image::resize(x, {1, 2}, {.method = "lanczos3", .antialias = true}),
+               "float32(1,2,1) [3.057066 5.000988]");
+}
+
 TEST(Image, Resize) {
   const Inputs in = Inputs{"uint8(1,2,1) [0 8]", "uint8(1,1,2,1) [0 8]", "int64 [1 4]"}.WithRank();
   EXPECT_GIVES(in, tf::image::resize(x, {1, 4}), "float32(1,4,1) [0 2 6 8]");
@@ -39,7 +50,7 @@ TEST(Image, Resize) {
   EXPECT_GIVES(in, tf::image::resize(x, {1, 1}, {.method = "bicubic"}), "float32(1,1,1) [4]");
   EXPECT_GIVES(in, tf::image::resize(x, {9, 4}, {.preserve_aspect_ratio = true}),
                "float32(2,4,1) [0 2 6 8 0 2 6 8]");
-  EXPECT_FAILS(in, tf::image::resize(x, z, {.method = "lanczos3"}), "lanczos3");
+  EXPECT_FAILS(in, tf::image::resize(x, z, {.method = "sinc"}), "sinc");
   EXPECT_FAILS(in, tf::image::resize(z, z), "3 or 4 dimensions");
 }
 

@@ -94,6 +94,12 @@ TEST(Math, Bitwise) {
   EXPECT_GIVES(in, tf::bitwise::invert(x), "uint8 [250 243]");
 }
 
+TEST(Math, Bitcast) {
+  const Inputs in = {"float32 [1]"};
+  EXPECT_GIVES(in, tf::bitcast(x, tf::int16), "int16 [[0 16256]]");
+  EXPECT_FAILS(in, tf::bitcast(x, tf::int64), "last dimension");
+}
+
 TEST(Math, CastTruncates) {
   const Inputs in = {"float32 [-1.7 2.9 nan 3e10]"};
   EXPECT_GIVES(in, tf::cast(x, tf::int32), "int32 [-1 2 -2147483648 -2147483648]");

@@ -32,6 +32,14 @@ TEST(Random, StatelessOps) {
   EXPECT_FAILS(kIn, tf::random::stateless_normal({2}, {1, 2, 3}), "seed");
 }
 
+TEST(Random, Categorical) {
+  const Inputs in = {"float32 [[0 1 -inf 2] [1 1 1 1]]", "float32 [[-inf 0] [0 -inf]]", "int32 2"};
+  EXPECT_GIVES(in, tf::random::stateless_categorical(x, 5, {1, 2}),
+               "int64 [[3 3 1 3 3] [2 3 0 3 3]]");
+  EXPECT_GIVES(in, tf::random::categorical(y, z, {.dtype = tf::int32}), "int32 [[1 1] [0 0]]");
+  EXPECT_FAILS(in, tf::random::categorical(x, -z), "num_samples");
+}
+
 TEST(Random, IntegersNeedMaxval) {
   EXPECT_FAILS(kIn, tf::random::uniform({2}, {.dtype = tf::int32}),
                "Must specify maxval for integer dtype tf.int32");
