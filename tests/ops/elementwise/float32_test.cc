@@ -258,7 +258,7 @@ TEST(Float32Rows, NeitherTheyNorProgramsTouchThePageAfterAnOperand) {
   float* const end = static_cast<float*>(pages) + page / sizeof(float);
   ASSERT_EQ(mprotect(end, page, PROT_NONE), 0);
   ForEachSimdTarget([&] {
-    const Operand row = {Operand::Kind::kRow, 0};
+    const InstructionOperand row = {InstructionOperand::Kind::kRow, 0};
     const Instruction program[] = {Instruction(kLoad, row), Instruction(kAdd, row),
                                    Instruction(kPow, row), Instruction(kStore)};
     for (size_t count = 1; count < 2 * kMaxBlockElements; ++count) {
