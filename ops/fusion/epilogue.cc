@@ -87,7 +87,8 @@ void EpilogueBuilder::SetAttrs() const {
 
 Epilogue EpilogueOf(const std::vector<std::string>& fused_ops, const std::vector<float>& alphas) {
   Epilogue epilogue = {static_cast<int>(fused_ops.size())};
-  for (int i = 0; i < epilogue.size; ++i) epilogue.steps[i] = {*EpilogueOpFor(fused_ops[i]), alphas[i]};
+  for (int i = 0; i < epilogue.size; ++i)
+    epilogue.steps[i] = {*EpilogueOpFor(fused_ops[i]), alphas[i]};
   return epilogue;
 }
 

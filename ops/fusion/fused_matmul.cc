@@ -26,7 +26,8 @@ absl::StatusOr<KernelPtr> PrepareFusedMatMul(PrepareContext& context) {
   BatchedProduct product = DescribeMatMul(context, FormOf(context));
   const int rank = context.output_shape().rank();
   Epilogue& epilogue = product.matrix.epilogue;
-  epilogue = EpilogueOf(context.attr<std::vector<std::string>>("fused_ops"), context.attr<std::vector<float>>("alphas"));
+  epilogue = EpilogueOf(context.attr<std::vector<std::string>>("fused_ops"),
+                        context.attr<std::vector<float>>("alphas"));
   int input = 2;
   for (int i = 0; i < epilogue.size; ++i) {
     EpilogueStep& step = epilogue.steps[i];

@@ -122,7 +122,8 @@ void TransformFilter(const float* filter, int64_t tap_stride, int64_t channels, 
         [&](int i, int j) HWY_ATTR {
           return LoadUpTo(d, filter + (i * 3 + j) * tap_stride + c, LanesAt(c, channels));
         },
-        [&](int, int, Vector v) HWY_ATTR { hn::StoreU(v, d, std::exchange(to, to + point_stride)); });
+        [&](int, int, Vector v)
+            HWY_ATTR { hn::StoreU(v, d, std::exchange(to, to + point_stride)); });
   }
 }
 
@@ -136,7 +137,8 @@ void TransformInput(const float* const* pixels, int64_t channels, float* points,
     float* to = points + c;
     TransformSquare<kSide, kSide, Tile::Input>(
         [&](int i, int j) HWY_ATTR { return LoadUpTo(d, pixels[i * kSide + j] + c, lanes); },
-        [&](int, int, Vector v) HWY_ATTR { hn::StoreU(v, d, std::exchange(to, to + point_stride)); });
+        [&](int, int, Vector v)
+            HWY_ATTR { hn::StoreU(v, d, std::exchange(to, to + point_stride)); });
   }
 }
 
@@ -167,7 +169,8 @@ bool TransformOutput(const float* points, int64_t point_stride, const WinogradOu
     const size_t lanes = LanesAt(c, first.columns);
     const Vector addend = bias != nullptr ? LoadUpTo(d, bias + c, lanes) : hn::Zero(d);
     TransformSquare<kSide, Tile::kSide, Tile::Output>(
-        [&](int i, int j) HWY_ATTR { return hn::LoadU(d, points + (i * kSide + j) * point_stride + c); },
+        [&](int i, int j)
+            HWY_ATTR { return hn::LoadU(d, points + (i * kSide + j) * point_stride + c); },
         [&](int i, int j, Vector sum) HWY_ATTR {
           totals[j] += sum;
           if (i >= height || j >= first.rows) return;
@@ -195,7 +198,8 @@ void ConvolveDirectly(const float* const* pixels, int64_t input_channels, const 
       for (int64_t tap = 0; tap < 9; ++tap) {
         const float* const* const under = pixels + (i + tap / 3) * (kTileSide + 2) + tap % 3;
         for (int64_t k = 0; k < input_channels; ++k) {
-          const Vector weights = LoadUpTo(d, filter + (tap * input_channels + k) * first.row_stride + c, lanes);
+          const Vector weights =
+              LoadUpTo(d, filter + (tap * input_channels + k) * first.row_stride + c, lanes);
           TRACEFN_UNROLLED_FOR(j, kTileSide) sums[j] = AddTimes(sums[j], under[j][k], weights);
         }
       }
@@ -216,7 +220,8 @@ constexpr WinogradKernels kKernels = {Tile::kSide, TransformFilter<Tile>, Transf
 }  // namespace winograd
 
 const WinogradKernels& WinogradTable(int tile_side) {
-  return tile_side == 2 ? winograd::kKernels<winograd::TileOf2> : winograd::kKernels<winograd::TileOf4>;
+  return tile_side == 2 ? winograd::kKernels<winograd::TileOf2>
+                        : winograd::kKernels<winograd::TileOf4>;
 }
 
 }  // namespace tracefn::internal::HWY_NAMESPACE
