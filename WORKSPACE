@@ -1,0 +1,2 @@
+# Names the project for Bazel. The build itself is CMake's: see README.md.
+workspace(name = "tracefn")
