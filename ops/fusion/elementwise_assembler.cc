@@ -99,7 +99,7 @@ class Assembler {
   std::span<const InstructionOperand> inputs_;
   std::vector<int> reads_left_;  // by step, from its temporary
   std::vector<uint16_t> temporary_of_;
-  std::vector<uint16_t> free_;
+  std::vector<uint16_t> free_ = {0};
   AssembledProgram program_;
 };
 

@@ -10,7 +10,7 @@ namespace tracefn::internal {
 
 struct AssembledProgram {
   std::vector<Instruction> instructions;
-  size_t temporaries = 0;
+  size_t temporaries = 1;
 };
 
 // A result that only the next step reads never leaves the accumulator. The others go to

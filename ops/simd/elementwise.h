@@ -143,7 +143,7 @@ struct Instruction {
   RowFunction* row;  // for the operations that are too rare or long to be part of the interpreter
 };
 
-// `temporaries` has kMaxBlockElements for each, and is aligned to a vector.
+// `temporaries` has kMaxBlockElements for each, at least for one, and is aligned to a vector.
 using Interpreter = void(const Instruction* program, const void* const* inputs, void* output,
                          size_t count, float* temporaries);
 Interpreter* ActiveInterpreter();

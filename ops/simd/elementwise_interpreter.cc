@@ -24,6 +24,9 @@ constexpr size_t kLanes = hn::MaxLanes(Tag());
 constexpr size_t kMostVectors = 8;
 static_assert(kMostVectors * kLanes <= kMaxBlockElements);
 
+// With 32 registers there is room for the first temporary too, and most programs need no other.
+constexpr bool kHoldsFirstTemporary = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
+
 struct Memory {
   const void* const* inputs;
   void* output;
@@ -44,7 +47,7 @@ class Block<kPartial, std::index_sequence<kI...>> {
       : memory_(memory),
         offset_(offset),
         count_(kPartial ? std::min(count, kElements) : kElements) {
-    ((value_[kI] = Zero(d_)), ...);
+    ((value_[kI] = held_[kI] = Zero(d_)), ...);
   }
 
   template <Operation kOperation>
@@ -54,11 +57,16 @@ class Block<kPartial, std::index_sequence<kI...>> {
 
   template <Operation kOperation, Kind kKind>
   HWY_INLINE void Binary(uint16_t index) {
+    if (IsHeld({kKind, index})) {
+      ((value_[kI] = Apply<kOperation>(d_, value_[kI], held_[kI])), ...);
+      return;
+    }
     const float* const operand = Locate({kKind, index});
     ((value_[kI] = Apply<kOperation>(d_, value_[kI], Fetch(kKind, operand, kI))), ...);
   }
 
   HWY_INLINE void Select(InstructionOperand then, InstructionOperand otherwise) {
+    if (IsHeld(then) || IsHeld(otherwise)) SpillHeld();
     const float* const a = Locate(then);
     const float* const b = Locate(otherwise);
     ((value_[kI] = Apply<Operation::kSelect>(d_, value_[kI], Fetch(then.kind, a, kI),
@@ -68,12 +76,14 @@ class Block<kPartial, std::index_sequence<kI...>> {
 
   HWY_INLINE void Call(RowFunction* row, InstructionOperand operand) {
     HWY_ALIGN float spilled[kElements];
-    Save(spilled);
+    (Store(value_[kI], d_, spilled + kI * kLanes), ...);
+    SpillHeld();  // a call would take its registers anyway
     const void* const inputs[] = {spilled, Locate(operand)};
     // Whole vectors are faster to read back, and only a row of an input must not be overrun.
     row(inputs, spilled, operand.kind == Kind::kRow ? count_ : kElements,
         operand.kind == Kind::kRepeated ? 2 : 0);
     ((value_[kI] = Load(d_, spilled + kI * kLanes)), ...);
+    if (kHoldsFirstTemporary) ((held_[kI] = Load(d_, Temporary(0) + kI * kLanes)), ...);
   }
 
   HWY_INLINE void LoadBools(uint16_t index) {
@@ -81,7 +91,13 @@ class Block<kPartial, std::index_sequence<kI...>> {
     ((value_[kI] = Read<kPartial>(d_, from + StartOf(kI), LanesOf(kI))), ...);
   }
 
-  HWY_INLINE void Save(float* to) const { (Store(value_[kI], d_, to + kI * kLanes), ...); }
+  HWY_INLINE void Save(uint16_t index) {
+    if (IsHeld({Kind::kTemporary, index})) {
+      ((held_[kI] = value_[kI]), ...);
+    } else {
+      (Store(value_[kI], d_, Temporary(index) + kI * kLanes), ...);
+    }
+  }
 
   template <typename T>
   HWY_INLINE void Finish() const {
@@ -89,11 +105,19 @@ class Block<kPartial, std::index_sequence<kI...>> {
     (Write<kPartial>(value_[kI], d_, to + StartOf(kI), LanesOf(kI)), ...);
   }
 
+ private:
   HWY_INLINE float* Temporary(uint16_t index) const {
     return memory_.temporaries + index * kMaxBlockElements;
   }
 
- private:
+  static HWY_INLINE bool IsHeld(InstructionOperand operand) {
+    return kHoldsFirstTemporary && operand.kind == Kind::kTemporary && operand.index == 0;
+  }
+
+  HWY_INLINE void SpillHeld() const {
+    if (kHoldsFirstTemporary) (Store(held_[kI], d_, Temporary(0) + kI * kLanes), ...);
+  }
+
   HWY_INLINE size_t StartOf(size_t i) const { return std::min(i * kLanes, count_); }
   HWY_INLINE size_t LanesOf(size_t i) const { return StartOf(i + 1) - StartOf(i); }
 
@@ -114,6 +138,7 @@ class Block<kPartial, std::index_sequence<kI...>> {
   const size_t offset_;
   const size_t count_;
   hn::Vec<Tag> value_[sizeof...(kI)];
+  hn::Vec<Tag> held_[sizeof...(kI)];
 };
 
 #define TRACEFN_CASE(operation, kind) case Instruction::CodeOf(Operation::operation, Kind::kind)
@@ -172,7 +197,7 @@ HWY_INLINE void RunProgram(const Instruction* next, Block block) {
         block.Select(now.operand, now.third);
         break;
       case Instruction::CodeOf(Operation::kSave, Kind::kTemporary):
-        block.Save(block.Temporary(now.operand.index));
+        block.Save(now.operand.index);
         break;
       case Instruction::CodeOf(Operation::kStore, Kind::kTemporary):
         return block.template Finish<float>();

@@ -266,7 +266,8 @@ TEST(Float32Rows, NeitherTheyNorProgramsTouchThePageAfterAnOperand) {
       std::fill(x, end, 1.F);
       const void* const inputs[] = {x, x};
       Float32Row(kAdd)(inputs, x, count, 0);
-      ActiveInterpreter()(program, inputs, x, count, nullptr);
+      alignas(kAlignment) float temporary[kMaxBlockElements];
+      ActiveInterpreter()(program, inputs, x, count, temporary);
       ASSERT_EQ(std::vector(x, end), std::vector(count, 16.F));
     }
   });
