@@ -70,6 +70,7 @@ Attrs ToAttrs(const OpDef& op, const std::vector<Attribute>& attributes, SourceL
     const auto spec = std::ranges::find(declared, attribute.name(), &AttrSpec::name);
     if (spec == declared.end()) {
       std::vector<std::string> names;
+      names.reserve(declared.size());
       for (const AttrSpec& other : declared) names.emplace_back(other.name);
       throw TypeError(AtLine(fmt::format("{} has no attribute '{}'; its attributes are {}", op.name,
                                          attribute.name(), ListNames(names)),

@@ -17,6 +17,7 @@ absl::StatusOr<std::vector<Array>> Compute(Job& job, const Options& options) {
   if (options.eager) return Interpret(graph, job.inputs, options.threads);
   const Program program(std::move(graph), ProgramOptionsOf(options));
   std::vector<const Array*> inputs;
+  inputs.reserve(job.inputs.size());
   for (const Array& input : job.inputs) inputs.push_back(&input);
   std::vector<Array> results(job.outputs.size());
   RETURN_IF_ERROR(program.Call(inputs, results));

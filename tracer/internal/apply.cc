@@ -144,7 +144,7 @@ std::vector<Tensor> ApplyAll(const OpDef& op, absl::Span<const Input> inputs, co
 
 Tensor Constant(Array value, std::string_view name) {
   Trace* trace = thread_state.trace;
-  return trace != nullptr ? trace->AddConstant(std::move(value), name, thread_state.call_site)
+  return trace != nullptr ? trace->AddConstant(value, name, thread_state.call_site)
                           : TensorAccess::Make(std::move(value));
 }
 

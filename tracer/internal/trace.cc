@@ -45,7 +45,7 @@ Trace::~Trace() { thread_state = outer_; }
 
 std::string Trace::ReserveName(std::string_view name, SourceLocation location) {
   CheckName(name, prefix_.empty(), location);
-  const std::string wanted = prefix_ + std::string(name);
+  std::string wanted = prefix_ + std::string(name);
   const std::string key = absl::AsciiStrToLower(wanted);
   int suffix = names_[key].count++;
   if (suffix == 0) return wanted;
@@ -110,7 +110,7 @@ Tensor Trace::AddPlaceholder(TensorInfo info, Attrs attrs, std::string_view name
   return AddNode(std::move(node), {&info, 1}, false)[0];
 }
 
-Tensor Trace::AddConstant(Array value, std::string_view name, SourceLocation location) {
+Tensor Trace::AddConstant(const Array& value, std::string_view name, SourceLocation location) {
   SourceNode node = NodeOf(kConst, ReserveNodeName(name, location), location);
   const TensorInfo info = TensorInfo::Of(value.Owned());
   node.attrs.Set("dtype", info.dtype);

@@ -69,7 +69,7 @@ class Trace {
 
   Tensor AddArgument(DType dtype, const Shape& shape, std::string_view name,
                      SourceLocation location);
-  Tensor AddConstant(Array value, std::string_view name, SourceLocation location);
+  Tensor AddConstant(const Array& value, std::string_view name, SourceLocation location);
 
   // Checks the call and infers its outputs. The inputs are this trace's, and `node` is reserved.
   std::vector<Tensor> AddOp(const OpDef& op, std::span<const Tensor> inputs, const Attrs& attrs,

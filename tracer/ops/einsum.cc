@@ -79,7 +79,8 @@ Tensor internal::Einsum(std::string_view equation, const Operands& inputs) {
     labels = i + 1 == terms.size()
                  ? output
                  : OutputOf(pair, [&](char label) { return needed.find(label) != needed.npos; });
-    product = Apply(kEinsum, {product, operands[i]}, {{"equation", pair + "->" + labels}});
+    product =
+        Apply(kEinsum, {product, operands[i]}, {{"equation", fmt::format("{}->{}", pair, labels)}});
   }
   return product;
 }

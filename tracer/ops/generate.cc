@@ -94,7 +94,7 @@ Tensor fill(const IntList& dims, const Operand& value) {
 Tensor eye(const Operand& num_rows, const EyeOptions& options) {
   const NameScope scope("eye", num_rows.location());
   const Operand& num_columns = options.num_columns.has_value() ? *options.num_columns : num_rows;
-  const Tensor matrix = linalg::band_part(ones({num_rows, num_columns}, options.dtype), 0, 0);
+  Tensor matrix = linalg::band_part(ones({num_rows, num_columns}, options.dtype), 0, 0);
   if (!options.batch_shape.has_value()) return matrix;
   const Operand batch = Packed(*options.batch_shape, "batch_shape");
   return broadcast_to(matrix, concat({batch, shape(matrix, {.out_type = DTypeOf(batch)})}, 0));

@@ -61,6 +61,7 @@ Operand PackAs(const IntList& list, std::string_view name) {
     items.push_back(Packed(item, names.back()));
   }
   std::vector<Input> inputs;
+  inputs.reserve(items.size());
   for (size_t i = 0; i < items.size(); ++i) inputs.emplace_back(items[i], names[i]);
   return Apply(kPack, inputs, {}, scope.name());
 }
@@ -124,7 +125,7 @@ DType FloatDTypeOf(absl::Span<const Operand> operands) {
 }
 
 Tensor Unchanged(const Operand& operand, DType dtype) {
-  const Tensor tensor = ToTensor(operand, dtype);
+  Tensor tensor = ToTensor(operand, dtype);
   if (IsTracing() && tensor.is_symbolic()) return tensor;
   return TensorAccess::Make(EagerArray(tensor, CallerLine()).Owned());
 }
