@@ -128,16 +128,11 @@ struct InstructionOperand {
 };
 
 struct Instruction {
-  // What the interpreter switches on.
-  static constexpr int CodeOf(Operation operation, InstructionOperand::Kind kind) {
-    return 3 * static_cast<int>(operation) + static_cast<int>(kind);
-  }
-
   // kFromBool, kLoad and kSave name their one operand; the others, those after the accumulator.
   explicit Instruction(Operation operation, InstructionOperand operand = {},
                        InstructionOperand third = {});
 
-  uint8_t code;
+  uint8_t code;  // what the interpreter jumps by
   InstructionOperand operand;
   InstructionOperand third;
   RowFunction* row;  // for the operations that are too rare or long to be part of the interpreter

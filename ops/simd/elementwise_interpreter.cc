@@ -11,6 +11,17 @@
 
 #include "tracefn/ops/simd/elementwise-inl.h"
 
+// The operations that are part of the interpreter. What takes or gives bools must be, since in a
+// row they are bytes. An instruction's code is its place among the labels of RunBlocks.
+#define TRACEFN_INLINED(UNARY, BINARY)                                                           \
+  UNARY(kAbs)                                                                                    \
+  UNARY(kExp) UNARY(kNeg) UNARY(kRelu) UNARY(kRelu6) UNARY(kSigmoid) UNARY(kSquare) UNARY(kTanh) \
+      UNARY(kIsFinite) UNARY(kIsInf) UNARY(kIsNan) UNARY(kIsNonzero) UNARY(kIsZero) BINARY(kAdd) \
+          BINARY(kDiv) BINARY(kLoad) BINARY(kMaximum) BINARY(kMinimum) BINARY(kMul)              \
+              BINARY(kReversedDiv) BINARY(kReversedSub) BINARY(kSub) BINARY(kEqual)              \
+                  BINARY(kGreater) BINARY(kGreaterEqual) BINARY(kLess) BINARY(kLessEqual)        \
+                      BINARY(kNotEqual)
+
 HWY_BEFORE_NAMESPACE();
 namespace tracefn::internal::HWY_NAMESPACE {
 namespace elementwise {
@@ -36,18 +47,22 @@ struct Memory {
 template <bool kPartial, typename Vectors>
 class Block;
 
-// The accumulator for the elements from `offset` on. The folds over kI unroll every loop, which is
-// what lets it live in registers. A partial block has `count` elements, and zeros beyond.
+// The accumulator for a block of the elements in [begin, end). The folds over kI unroll every loop,
+// which is what lets it live in registers. A partial block has zeros beyond the end.
 template <bool kPartial, size_t... kI>
 class Block<kPartial, std::index_sequence<kI...>> {
  public:
   static constexpr size_t kElements = sizeof...(kI) * kLanes;
 
-  HWY_INLINE Block(const Memory& memory, size_t offset, size_t count)
-      : memory_(memory),
-        offset_(offset),
-        count_(kPartial ? std::min(count, kElements) : kElements) {
+  HWY_INLINE Block(const Memory& memory, size_t begin, size_t end)
+      : memory_(memory), offset_(begin), end_(end) {
     ((value_[kI] = held_[kI] = Zero(d_)), ...);
+  }
+
+  // Returns whether there is another block.
+  HWY_INLINE bool Advance() {
+    offset_ += kElements;
+    return offset_ < end_;
   }
 
   template <Operation kOperation>
@@ -80,7 +95,7 @@ class Block<kPartial, std::index_sequence<kI...>> {
     SpillHeld();  // a call would take its registers anyway
     const void* const inputs[] = {spilled, Locate(operand)};
     // Whole vectors are faster to read back, and only a row of an input must not be overrun.
-    row(inputs, spilled, operand.kind == Kind::kRow ? count_ : kElements,
+    row(inputs, spilled, operand.kind == Kind::kRow ? count() : kElements,
         operand.kind == Kind::kRepeated ? 2 : 0);
     ((value_[kI] = Load(d_, spilled + kI * kLanes)), ...);
     if (kHoldsFirstTemporary) ((held_[kI] = Load(d_, Temporary(0) + kI * kLanes)), ...);
@@ -118,7 +133,10 @@ class Block<kPartial, std::index_sequence<kI...>> {
     if (kHoldsFirstTemporary) (Store(held_[kI], d_, Temporary(0) + kI * kLanes), ...);
   }
 
-  HWY_INLINE size_t StartOf(size_t i) const { return std::min(i * kLanes, count_); }
+  HWY_INLINE size_t count() const {
+    return kPartial ? std::min(end_ - offset_, kElements) : kElements;
+  }
+  HWY_INLINE size_t StartOf(size_t i) const { return std::min(i * kLanes, count()); }
   HWY_INLINE size_t LanesOf(size_t i) const { return StartOf(i + 1) - StartOf(i); }
 
   HWY_INLINE const float* Locate(InstructionOperand operand) const {
@@ -135,94 +153,73 @@ class Block<kPartial, std::index_sequence<kI...>> {
 
   static constexpr Tag d_{};
   const Memory memory_;
-  const size_t offset_;
-  const size_t count_;
+  size_t offset_;
+  const size_t end_;
   hn::Vec<Tag> value_[sizeof...(kI)];
   hn::Vec<Tag> held_[sizeof...(kI)];
 };
 
-#define TRACEFN_CASE(operation, kind) case Instruction::CodeOf(Operation::operation, Kind::kind)
-#define TRACEFN_UNARY(operation)                                                      \
-  TRACEFN_CASE(operation, kTemporary) : block.template Unary<Operation::operation>(); \
-  break
-#define TRACEFN_BINARY_ON(operation, kind)                                          \
-  TRACEFN_CASE(operation, kind)                                                     \
-      : block.template Binary<Operation::operation, Kind::kind>(now.operand.index); \
-  break
-#define TRACEFN_BINARY(operation)           \
-  TRACEFN_BINARY_ON(operation, kRow);       \
-  TRACEFN_BINARY_ON(operation, kTemporary); \
-  TRACEFN_BINARY_ON(operation, kRepeated)
-
-template <class Block>
-HWY_INLINE void RunProgram(const Instruction* next, Block block) {
-  while (true) {
-    const Instruction& now = *next++;
-    switch (now.code) {
-      TRACEFN_UNARY(kAbs);
-      TRACEFN_UNARY(kExp);
-      TRACEFN_UNARY(kNeg);
-      TRACEFN_UNARY(kRelu);
-      TRACEFN_UNARY(kRelu6);
-      TRACEFN_UNARY(kSigmoid);
-      TRACEFN_UNARY(kSquare);
-      TRACEFN_UNARY(kTanh);
-      TRACEFN_BINARY(kAdd);
-      TRACEFN_BINARY(kDiv);
-      TRACEFN_BINARY(kLoad);
-      TRACEFN_BINARY(kMaximum);
-      TRACEFN_BINARY(kMinimum);
-      TRACEFN_BINARY(kMul);
-      TRACEFN_BINARY(kReversedDiv);
-      TRACEFN_BINARY(kReversedSub);
-      TRACEFN_BINARY(kSub);
-      // What takes or gives bools cannot be left to a row, where they are bytes.
-      TRACEFN_UNARY(kIsFinite);
-      TRACEFN_UNARY(kIsInf);
-      TRACEFN_UNARY(kIsNan);
-      TRACEFN_UNARY(kIsNonzero);
-      TRACEFN_UNARY(kIsZero);
-      TRACEFN_BINARY(kEqual);
-      TRACEFN_BINARY(kGreater);
-      TRACEFN_BINARY(kGreaterEqual);
-      TRACEFN_BINARY(kLess);
-      TRACEFN_BINARY(kLessEqual);
-      TRACEFN_BINARY(kNotEqual);
-      case Instruction::CodeOf(Operation::kFromBool, Kind::kRow):
-        block.LoadBools(now.operand.index);
-        break;
-      case Instruction::CodeOf(Operation::kSelect, Kind::kRow):
-      case Instruction::CodeOf(Operation::kSelect, Kind::kTemporary):
-      case Instruction::CodeOf(Operation::kSelect, Kind::kRepeated):
-        block.Select(now.operand, now.third);
-        break;
-      case Instruction::CodeOf(Operation::kSave, Kind::kTemporary):
-        block.Save(now.operand.index);
-        break;
-      case Instruction::CodeOf(Operation::kStore, Kind::kTemporary):
-        return block.template Finish<float>();
-      case Instruction::CodeOf(Operation::kStoreBools, Kind::kTemporary):
-        return block.template Finish<uint8_t>();
-      default:
-        block.Call(now.row, now.operand);
-    }
-  }
-}
-
-#undef TRACEFN_BINARY
-#undef TRACEFN_BINARY_ON
-#undef TRACEFN_UNARY
-#undef TRACEFN_CASE
+// Each instruction jumps straight to the next, which takes half the work of a switch in a loop.
+#define TRACEFN_NEXT() goto* kLabels[(++now)->code]
+#define TRACEFN_UNARY_LABEL(operation) &&on_##operation,
+#define TRACEFN_BINARY_LABELS(operation) \
+  &&on_##operation##kRow, &&on_##operation##kTemporary, &&on_##operation##kRepeated,
+#define TRACEFN_UNARY(operation)                                 \
+  on_##operation : block.template Unary<Operation::operation>(); \
+  TRACEFN_NEXT();
+#define TRACEFN_BINARY_ON(operation, kind)                                           \
+  on_##operation##kind                                                               \
+      : block.template Binary<Operation::operation, Kind::kind>(now->operand.index); \
+  TRACEFN_NEXT();
+#define TRACEFN_BINARY(operation)    \
+  TRACEFN_BINARY_ON(operation, kRow) \
+  TRACEFN_BINARY_ON(operation, kTemporary) TRACEFN_BINARY_ON(operation, kRepeated)
 
 // Runs the program on the elements in [begin, end), which if kPartial need not fill the last block.
 template <size_t kVectors, bool kPartial>
 HWY_NOINLINE void RunBlocks(const Instruction* program, const Memory& memory, size_t begin,
                             size_t end) {
-  using Vectors = std::make_index_sequence<kVectors>;
-  for (size_t offset = begin; offset < end; offset += kVectors * kLanes) {
-    RunProgram(program, Block<kPartial, Vectors>(memory, offset, end - offset));
-  }
+  static const void* const kLabels[] = {
+      TRACEFN_INLINED(TRACEFN_UNARY_LABEL, TRACEFN_BINARY_LABELS) && load_bools,
+      &&select,
+      &&save,
+      &&store,
+      &&store_bools,
+      &&call};
+  Block<kPartial, std::make_index_sequence<kVectors>> block(memory, begin, end);
+  const Instruction* now = program;
+  goto* kLabels[now->code];
+
+  TRACEFN_INLINED(TRACEFN_UNARY, TRACEFN_BINARY)
+load_bools:
+  block.LoadBools(now->operand.index);
+  TRACEFN_NEXT();
+select:
+  block.Select(now->operand, now->third);
+  TRACEFN_NEXT();
+save:
+  block.Save(now->operand.index);
+  TRACEFN_NEXT();
+call:
+  block.Call(now->row, now->operand);
+  TRACEFN_NEXT();
+store_bools:
+  block.template Finish<uint8_t>();
+  goto next_block;
+store:
+  block.template Finish<float>();
+next_block:
+  if (!block.Advance()) return;
+  now = program;
+  goto* kLabels[now->code];
 }
+
+#undef TRACEFN_BINARY
+#undef TRACEFN_BINARY_ON
+#undef TRACEFN_UNARY
+#undef TRACEFN_BINARY_LABELS
+#undef TRACEFN_UNARY_LABEL
+#undef TRACEFN_NEXT
 
 }  // namespace
 }  // namespace elementwise
@@ -254,11 +251,25 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tracefn::internal {
 
-static_assert(Instruction::CodeOf(Operation::kStoreBools, InstructionOperand::Kind::kRepeated) <=
-              UINT8_MAX);
+namespace {
+
+uint8_t CodeOf(Operation operation, InstructionOperand::Kind kind) {
+  using enum Operation;
+#define TRACEFN_ONCE(operation) operation,
+#define TRACEFN_FOR_EACH_KIND(operation) operation, operation, operation,
+  // In the order of the labels. The one behind them calls a row.
+  static constexpr Operation kByCode[] = {TRACEFN_INLINED(TRACEFN_ONCE, TRACEFN_FOR_EACH_KIND)
+                                              kFromBool,
+                                          kSelect, kSave, kStore, kStoreBools};
+  const auto first = std::ranges::find(kByCode, operation) - std::begin(kByCode);
+  const bool has_kinds = first + 1 < std::ssize(kByCode) && kByCode[first + 1] == operation;
+  return static_cast<uint8_t>(first + (has_kinds ? static_cast<int>(kind) : 0));
+}
+
+}  // namespace
 
 Instruction::Instruction(Operation operation, InstructionOperand operand, InstructionOperand third)
-    : code(static_cast<uint8_t>(CodeOf(operation, operand.kind))),
+    : code(CodeOf(operation, operand.kind)),
       operand(operand),
       third(third),
       row(operation <= Operation::kSelect ? Float32Row(operation) : nullptr) {}
