@@ -13,14 +13,14 @@
 
 // The operations that are part of the interpreter. What takes or gives bools must be, since in a
 // row they are bytes. An instruction's code is its place among the labels of RunBlocks.
-#define TRACEFN_INLINED(UNARY, BINARY)                                                           \
-  UNARY(kAbs)                                                                                    \
-  UNARY(kExp) UNARY(kNeg) UNARY(kRelu) UNARY(kRelu6) UNARY(kSigmoid) UNARY(kSquare) UNARY(kTanh) \
-      UNARY(kIsFinite) UNARY(kIsInf) UNARY(kIsNan) UNARY(kIsNonzero) UNARY(kIsZero) BINARY(kAdd) \
-          BINARY(kDiv) BINARY(kLoad) BINARY(kMaximum) BINARY(kMinimum) BINARY(kMul)              \
-              BINARY(kReversedDiv) BINARY(kReversedSub) BINARY(kSub) BINARY(kEqual)              \
-                  BINARY(kGreater) BINARY(kGreaterEqual) BINARY(kLess) BINARY(kLessEqual)        \
-                      BINARY(kNotEqual)
+// clang-format off
+#define TRACEFN_INLINED(UNARY, BINARY)                                                         \
+  UNARY(kAbs) UNARY(kExp) UNARY(kNeg) UNARY(kRelu) UNARY(kRelu6) UNARY(kSigmoid)               \
+  UNARY(kSquare) UNARY(kTanh) UNARY(kIsFinite) UNARY(kIsInf) UNARY(kIsNan) UNARY(kIsNonzero)   \
+  UNARY(kIsZero) BINARY(kAdd) BINARY(kDiv) BINARY(kLoad) BINARY(kMaximum) BINARY(kMinimum)     \
+  BINARY(kMul) BINARY(kReversedDiv) BINARY(kReversedSub) BINARY(kSub) BINARY(kEqual)           \
+  BINARY(kGreater) BINARY(kGreaterEqual) BINARY(kLess) BINARY(kLessEqual) BINARY(kNotEqual)
+// clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace tracefn::internal::HWY_NAMESPACE {
