@@ -42,17 +42,15 @@ absl::StatusOr<KernelPtr> PrepareShapes(PrepareContext& context) {
   return MakeConstantKernel(std::move(shapes));
 }
 
-void SetScalar(InferContext& context, int64_t value) {
-  // Static, since g++ 12 takes the move of a fresh empty Dims for a read of uninitialized memory.
-  static const Shape scalar;
-  context.set_shape(scalar);
+void SetScalarValue(InferContext& context, int64_t value) {
+  SetScalar(context);
   context.set_ints(0, {&value, 1});
 }
 
 absl::Status InferSize(InferContext& context) {
   const int64_t size = context.shape(0).num_elements();
   RETURN_IF_ERROR(CheckFits(context.output_dtype(), size, context.shape(0)));
-  SetScalar(context, size);
+  SetScalarValue(context, size);
   return absl::OkStatus();
 }
 
@@ -62,7 +60,7 @@ absl::StatusOr<KernelPtr> PrepareSize(PrepareContext& context) {
 }
 
 absl::Status InferRank(InferContext& context) {
-  SetScalar(context, context.shape(0).has_rank() ? context.shape(0).rank() : kUnknown);
+  SetScalarValue(context, context.shape(0).has_rank() ? context.shape(0).rank() : kUnknown);
   return absl::OkStatus();
 }
 

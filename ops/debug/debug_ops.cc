@@ -124,8 +124,7 @@ absl::StatusOr<std::vector<std::string>> SplitTemplate(const OpContext& context)
 }
 
 absl::Status InferStringFormat(InferContext& context) {
-  static const Shape scalar;  // g++ 12 warns wrongly about moving an empty temporary
-  context.set_shape(scalar);
+  SetScalar(context);
   return SplitTemplate(context).status();
 }
 

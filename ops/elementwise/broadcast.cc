@@ -8,6 +8,7 @@
 
 #include "tracefn/ops/simd/elementwise.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/rounding.h"
 
 namespace tracefn::internal {
 namespace {
@@ -20,8 +21,6 @@ constexpr double kNanosToExpandElement = 0.2;
 constexpr double kNanosPerPiece = kNanosWorthAThread / 4;
 // Every axis but a sole one is at least two long.
 constexpr size_t kMaxAxes = std::bit_width(uint64_t{kMaxElements});
-
-int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 }  // namespace
 

@@ -9,6 +9,7 @@
 #include "tracefn/ops/simd/layers.h"
 #include "tracefn/ops/simd/softmax.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/rounding.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -25,8 +26,6 @@ constexpr int64_t kLeastBlockRows = int64_t{4} * kGemmTileRows;
 // For fewer queries, K and V are read where they lie.
 constexpr int64_t kLeastQueriesToPack = 2 * kGemmTileRows + 1;
 constexpr double kSoftmaxNanos = 0.25;
-
-int64_t DivideUp(int64_t count, int64_t divisor) { return (count + divisor - 1) / divisor; }
 
 int64_t WholeLines(int64_t floats) {
   constexpr int64_t kLine = kAlignment / sizeof(float);

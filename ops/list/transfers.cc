@@ -82,12 +82,6 @@ absl::StatusOr<Joint> FindJoint(const ItemStore& store, Shape element) {
 
 }  // namespace
 
-void SetScalar(InferContext& context, int output) {
-  // On the stack, g++ 12 takes a scalar's shape for uninitialized.
-  static const Shape* const scalar = new Shape();
-  context.set_shape(output, *scalar);
-}
-
 KernelNeeds NeedsToCopy(const Shape& shape) {
   return {.nanos = 20 + (shape.is_static() ? 0.2 * static_cast<double>(shape.num_elements()) : 0)};
 }

@@ -14,9 +14,6 @@ namespace tracefn::internal {
 // Indices and lengths are int32.
 inline constexpr int64_t kMaxItems = std::numeric_limits<int32_t>::max();
 
-// For the `infer` of an output that is a handle, a count or a flow.
-void SetScalar(InferContext& context, int output = 0);
-
 // For a kernel that copies a tensor of this shape, or of one not yet known.
 KernelNeeds NeedsToCopy(const Shape& shape);
 

@@ -41,8 +41,7 @@ absl::Status CheckHandle(InferContext& context) {
 }
 
 absl::Status InferScalar(InferContext& context) {
-  static const Shape scalar;  // g++ 12 warns wrongly about moving an empty temporary
-  context.set_shape(scalar);
+  SetScalar(context);
   return context.num_inputs() > 0 ? CheckHandle(context) : absl::OkStatus();
 }
 

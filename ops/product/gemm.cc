@@ -5,6 +5,7 @@
 
 #include "tracefn/ops/array/strided_copy.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/rounding.h"
 
 namespace tracefn::internal {
 namespace {
@@ -33,9 +34,6 @@ constexpr double kNanosPerTask = 50'000;
 constexpr int kMostTasksPerThread = 4;
 
 constexpr Epilogue kNoEpilogue;
-
-int64_t DivideUp(int64_t count, int64_t divisor) { return (count + divisor - 1) / divisor; }
-int64_t RoundUp(int64_t count, int64_t unit) { return DivideUp(count, unit) * unit; }
 
 // The depth of equal blocks of at most `limit`.
 int64_t EvenDepth(int64_t depth, int64_t limit) {

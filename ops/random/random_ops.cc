@@ -198,8 +198,7 @@ absl::StatusOr<KernelPtr> PrepareMultinomial(PrepareContext& context) {
 }
 
 absl::Status InferGetAlg(InferContext& context) {
-  static const Shape scalar;  // g++ 12 warns wrongly about moving an empty temporary
-  context.set_shape(scalar);
+  SetScalar(context);
   return absl::OkStatus();
 }
 

@@ -8,14 +8,14 @@
 #include "tracefn/ops/state/operand.h"
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/op/eager.h"
+#include "tracefn/runtime/op/shape_rules.h"
 #include "tracefn/runtime/passes/rule.h"
 
 namespace tracefn::internal {
 namespace {
 
 absl::Status InferScalar(InferContext& context) {
-  static const Shape scalar;  // g++ 12 takes a temporary one for uninitialized
-  context.set_shape(scalar);
+  SetScalar(context);
   return absl::OkStatus();
 }
 

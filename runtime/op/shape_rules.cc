@@ -83,6 +83,12 @@ absl::StatusOr<Shape> ShapeFromInput(const InferContext& context, int input) {
   return shape;
 }
 
+void SetScalar(InferContext& context, int output) {
+  // On the stack, g++ 12 takes a scalar's shape for uninitialized.
+  static const Shape* const scalar = new Shape();
+  context.set_shape(output, *scalar);
+}
+
 absl::Status InferSameShape(InferContext& context) {
   context.set_shape(context.shape(0));
   return absl::OkStatus();

@@ -25,6 +25,9 @@ absl::StatusOr<Shape> BroadcastShapes(const Shape& a, const Shape& b);
 // The shape that an int32 or int64 vector input spells out, as Fill's does.
 absl::StatusOr<Shape> ShapeFromInput(const InferContext& context, int input);
 
+// Makes an output a scalar.
+void SetScalar(InferContext& context, int output = 0);
+
 // An `infer` for ops whose only output has the shape of their first input.
 absl::Status InferSameShape(InferContext& context);
 
