@@ -32,6 +32,8 @@
 #include "tracefn/tracer/literal.h"
 #include "tracefn/tracer/maybe_ragged.h"
 #include "tracefn/tracer/model.h"
+#include "tracefn/tracer/module.h"
+#include "tracefn/tracer/name_scope.h"
 #include "tracefn/tracer/operand.h"
 #include "tracefn/tracer/ops/array.h"
 #include "tracefn/tracer/ops/conv.h"

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <forward_list>
 
+#include "tracefn/runtime/state/variable.h"
+#include "tracefn/tracer/internal/apply.h"
 #include "tracefn/tracer/internal/concrete.h"
 #include "tracefn/tracer/internal/key_text.h"
 #include "tracefn/tracer/internal/literals.h"
 #include "tracefn/tracer/internal/names.h"
+#include "tracefn/tracer/internal/variables.h"
 
 namespace tracefn {
 namespace internal {
@@ -33,7 +36,7 @@ class Binder {
   void Bind(std::string_view name, const Operand& operand) {
     location_ = operand.location();
     const size_t input = InputNamed(name);
-    Bind(input, operand.tensor() != nullptr ? *operand.tensor() : Converted(input, operand));
+    Bind(input, Converted(input, operand));
   }
 
   size_t InputNamed(std::string_view name) const {
@@ -61,6 +64,7 @@ class Binder {
     for (size_t i = 0; i < inputs_.size(); ++i) {
       if (inputs_[i] == nullptr) Fail(fmt::format("is missing its input '{}'", InputName(i)));
     }
+    CheckVariables();
     Tensors results = concrete_.Call(inputs_, location_);
     return MakeOutputs({std::move_iterator(results.begin()), std::move_iterator(results.end())},
                        concrete_.shared_output_names());
@@ -73,10 +77,39 @@ class Binder {
 
  private:
   const Tensor& Converted(size_t input, const Operand& operand) {
-    if (operand.tensor() != nullptr) return converted_.emplace_front(*operand.tensor());
     const DType dtype = concrete_.inputs()[input].dtype;
+    if (const Input given(operand); given.tensor != nullptr) {
+      const bool reads = given.read != nullptr && dtype != DType::kResource;
+      return reads ? converted_.emplace_front(*operand.tensor())
+                   : converted_.emplace_front(*given.tensor);
+    }
     return converted_.emplace_front(
         TensorAccess::Make(ToArray(*operand.literal(), dtype, location_)));
+  }
+
+  // Their handles all look alike.
+  void CheckVariables() const {
+    const KeyParts parts = concrete_.arguments().parts();
+    std::vector<const VariableCell*> variables;
+    size_t input = 0;
+    for (const KeyPart& part : parts) {
+      if (!part.token.is_tensor()) continue;
+      if (const std::optional<VariableKey> key = VariableKeyAt(parts, part)) {
+        const VariableCell* traced = CellOf(TensorAccess::Make(key->described));
+        const VariableCell* given = variables.emplace_back(CellOf(*inputs_[input]));
+        if (given == nullptr || given->dtype() != traced->dtype() ||
+            !Covers(traced->shape(), given->shape())) {
+          Fail(fmt::format("needs a {} variable of shape {} for '{}'", traced->dtype(),
+                           ToTensorShape(traced->shape()), InputName(input)));
+        }
+        if (variables[key->first_of_it] != given) {
+          Fail(
+              fmt::format("was traced with one variable for '{}' and an earlier input, but got two",
+                          InputName(input)));
+        }
+      }
+      ++input;
+    }
   }
 
   void BindParameter(size_t position, KeyParts traced, const AnyArgument& argument) {

@@ -81,6 +81,12 @@ class FunctionState {
     bool is_new = false;
   };
 
+  // An input_signature has no specs for the handles of variables.
+  static bool TakesSpec(const KeyToken& token) {
+    return token.is_tensor() &&
+           (token.kind() != TokenKind::kTensor || TensorOf(token).dtype() != DType::kResource);
+  }
+
   // Turns the tokens of plain data into those of tensors, which point into `converted`.
   void ConvertLiterals(Invocation& invocation, Tensors& converted) const {
     const std::span<KeyToken> tokens = invocation.arguments.span();
@@ -94,7 +100,7 @@ class FunctionState {
             ToArray(*static_cast<const Literal*>(token.pointer), dtype, invocation.location)));
         token = TensorToken(converted.back());
       }
-      if (token.is_tensor()) ++position;
+      if (TakesSpec(token)) ++position;
     }
   }
 
@@ -103,7 +109,7 @@ class FunctionState {
     TraceKey key(invocation.arguments.span());
     const std::vector<TensorSpec>& specs = options_.input_signature;
     if (specs.empty()) return key;
-    const auto tensors = std::ranges::count_if(invocation.arguments.span(), &KeyToken::is_tensor);
+    const auto tensors = std::ranges::count_if(invocation.arguments.span(), TakesSpec);
     if (tensors != std::ssize(specs)) {
       throw TypeError(
           AtLine(fmt::format("the input_signature of {} has {} specs, but the arguments "
@@ -113,7 +119,7 @@ class FunctionState {
     }
     size_t position = 0;
     for (KeyPart& part : key.parts()) {
-      if (!part.token.is_tensor()) continue;
+      if (!part.token.is_tensor() || part.dtype == DType::kResource) continue;
       const TensorSpec& spec = specs[position];
       CheckCast(part.spec(), spec, fmt::format("input {} of {}", position++, options_.name),
                 invocation.location);
@@ -130,7 +136,8 @@ class FunctionState {
     if (options_.reduce_retracing) {
       for (const auto& earlier : cache_.traces()) key.RelaxToCover(earlier->arguments());
     }
-    std::shared_ptr<const Concrete> trace = TraceFunction(options_, location_, key, invocation);
+    std::shared_ptr<const Concrete> trace =
+        TraceFunction(options_, location_, key, invocation, log_.trace_count() == 0);
     log_.NoteTrace(*trace, cache_.traces());
     cache_.Add(trace);
     return {std::move(trace), true};

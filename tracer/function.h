@@ -123,6 +123,24 @@ class TypedInvocation<R(Parameters...), Body, Given...> final : public Invocatio
   std::optional<std::tuple<Stored>> result_;  // an optional cannot hold std::nullopt itself
 };
 
+// The type in which a call keeps the argument for a parameter that is declared as a T.
+template <typename T, typename Plain = std::remove_cvref_t<T>>
+using Held = std::conditional_t<
+    ModuleType<Plain>,
+    ModuleArgument<std::conditional_t<std::same_as<T, Plain&>, Plain, const Plain>>, Plain>;
+
+// The argument as the body takes it.
+template <typename T>
+decltype(auto) Unheld(T&& held) {
+  if constexpr (kIsA<T, ModuleArgument>) {
+    return *held.module;
+  } else {
+    return std::forward<T>(held);
+  }
+}
+template <typename T>
+using Passed = decltype(Unheld(std::declval<T>()));
+
 // Calls `body`, and converts what it returns to an R.
 template <typename R, typename Body, typename... Arguments>
 R InvokeAs(Body& body, Arguments&&... arguments) {
@@ -167,11 +185,11 @@ template <typename Signature>
 inline constexpr bool kIsTraceableSignature = false;
 template <typename R, typename... Parameters>
 inline constexpr bool kIsTraceableSignature<R(Parameters...)> =
-    (std::is_void_v<R> || Traceable<R>) && (Traceable<std::remove_cvref_t<Parameters>> && ...);
+    (std::is_void_v<R> || Traceable<R>) && (Traceable<Held<Parameters>> && ...);
 
-template <typename T>
-using Declared = std::conditional_t<std::same_as<std::remove_cvref_t<T>, TensorArgument>, Tensor,
-                                    std::remove_cvref_t<T>>;
+template <typename T, typename Plain = std::remove_cvref_t<T>>
+using Declared = std::conditional_t<std::same_as<Plain, TensorArgument>, Tensor,
+                                    std::conditional_t<ModuleType<Plain>, T, Plain>>;
 template <typename R, typename... Parameters>
 auto DeclaredSignature(const std::function<R(Parameters...)>&)
     -> ResultFor<R> (*)(Declared<Parameters>...);
@@ -230,7 +248,7 @@ class Function;
 // threads; the callable runs on one at a time, unless functions run eagerly.
 template <typename R, typename... Parameters>
 class Function<R(Parameters...)> : public internal::FunctionBase {
-  using Signature = R(std::remove_cvref_t<Parameters>...);
+  using Signature = R(internal::Held<Parameters>...);
   static_assert(internal::kIsTraceableSignature<Signature>,
                 "a function takes and returns tensors, values, and structures of them");
 
@@ -238,33 +256,31 @@ class Function<R(Parameters...)> : public internal::FunctionBase {
   Function() = default;  // no function: anything but has_value() throws ValueError
 
   template <typename F>
-    requires std::invocable<F&, std::remove_cvref_t<Parameters>...>
+    requires std::invocable<F&, internal::Passed<internal::Held<Parameters>>...>
   explicit Function(F f, FunctionOptions options = {},
                     SourceLocation location = SourceLocation::Here())
       : FunctionBase(std::move(options), location),
-        body_([shared = std::make_shared<F>(std::move(f))](
-                  std::remove_cvref_t<Parameters>&&... arguments) {
-          return internal::InvokeAs<R>(*shared, std::move(arguments)...);
+        body_([shared =
+                   std::make_shared<F>(std::move(f))](internal::Held<Parameters>&&... arguments) {
+          return internal::InvokeAs<R>(*shared, internal::Unheld(std::move(arguments))...);
         }) {}
 
   // Runs the graph that was traced for such arguments, tracing it first if there is none. A failed
   // trace caches nothing. Results own their memory.
-  R operator()(const internal::Received<std::remove_cvref_t<Parameters>>&... arguments) const {
+  R operator()(const internal::Received<internal::Held<Parameters>>&... arguments) const {
     return CallAs<Signature>(body_, arguments...);
   }
 
   // The trace that a call would run. A TensorSpec may stand for any tensor.
   template <typename... Given>
     requires(sizeof...(Given) == sizeof...(Parameters) &&
-             (internal::Describes<Given, std::remove_cvref_t<Parameters>> && ...))
+             (internal::Describes<Given, internal::Held<Parameters>> && ...))
   ConcreteFunction get_concrete_function(const Given&... arguments) const {
-    return TraceAs<Signature>(body_,
-                              internal::Receive<std::remove_cvref_t<Parameters>>(arguments)...);
+    return TraceAs<Signature>(body_, internal::Receive<internal::Held<Parameters>>(arguments)...);
   }
   // The trace for the input_signature.
   ConcreteFunction get_concrete_function() const
-    requires(sizeof...(Parameters) > 0 &&
-             (std::same_as<std::remove_cvref_t<Parameters>, Tensor> && ...))
+    requires(sizeof...(Parameters) > 0 && (std::same_as<internal::Held<Parameters>, Tensor> && ...))
   {
     const std::vector<TensorSpec>& specs = InputSignature(sizeof...(Parameters));
     return [&]<size_t... I>(std::index_sequence<I...>) {
@@ -280,7 +296,8 @@ class Function<R(Parameters...)> : public internal::FunctionBase {
 template <typename F>
 class GenericFunction : public internal::FunctionBase {
   template <typename... Given>
-  using Result = internal::ResultFor<std::invoke_result_t<F&, internal::ParameterFor<Given>...>>;
+  using Result = internal::ResultFor<
+      std::invoke_result_t<F&, internal::Passed<internal::ParameterFor<Given>>...>>;
   template <typename... Given>
   using Signature = Result<Given...>(internal::ParameterFor<Given>...);
 
@@ -307,7 +324,7 @@ class GenericFunction : public internal::FunctionBase {
   template <typename R>
   auto BodyReturning() const {
     return [this](auto... arguments) {
-      return internal::InvokeAs<R>(*body_, std::move(arguments)...);
+      return internal::InvokeAs<R>(*body_, internal::Unheld(std::move(arguments))...);
     };
   }
 
@@ -315,10 +332,11 @@ class GenericFunction : public internal::FunctionBase {
 };
 
 // The declared parameter types decide the cache key: a Tensor's is its dtype and shape, a
-// structure's its form and members, and any other type's its value. Pointers and spans do not
-// compile.
+// Variable's also which arguments are the same, a Module's its identity, a structure's its form and
+// members, and any other type's its value. Pointers and spans do not compile.
 //
-// What `f` captures is frozen when it is traced: only arguments change from call to call.
+// What `f` captures is frozen when it is traced: only arguments and variables change from call to
+// call.
 template <internal::HasSignature F>
   requires(!std::is_function_v<F> && internal::kIsTraceableSignature<internal::SignatureOf<F>> &&
            std::constructible_from<Function<internal::SignatureOf<F>>, F>)

@@ -23,6 +23,7 @@ enum class TokenKind : uint8_t {
   kNumber,  // `bits` are its own
   kText,    // `bits` characters at `pointer`
   kObject,  // at `pointer`
+  kModule,  // `bits` are its id
 
   // `bits` children follow, each with its own. A dict's are keys and values in turn.
   kTuple,
@@ -30,6 +31,7 @@ enum class TokenKind : uint8_t {
   kDict,
   kStruct,
   kOptional,
+  kVariable,  // its description, which of the call's variables it is, and its handle
 };
 
 struct ObjectOps {
@@ -68,6 +70,8 @@ inline constexpr TokenType kTensorToken = {TokenKind::kTensor};
 inline constexpr TokenType kSpecToken = {TokenKind::kSpec};
 inline constexpr TokenType kLiteralToken = {TokenKind::kLiteral};
 inline constexpr TokenType kTextToken = {TokenKind::kText};
+inline constexpr TokenType kModuleToken = {TokenKind::kModule};
+inline constexpr TokenType kVariableToken = {TokenKind::kVariable};
 
 // A leaf, or the start of a structure. It owns nothing.
 struct KeyToken {

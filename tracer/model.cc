@@ -104,14 +104,16 @@ std::vector<Variable> Model::variables() const {
       variables.push_back(internal::VariableAccess::Make(std::move(cell)));
     }
   }
-  std::ranges::stable_sort(variables, {}, &Variable::name);
+  std::ranges::stable_sort(variables, {}, [](const Variable& variable) -> const std::string& {
+    return internal::VariableAccess::cell(variable).name();
+  });
   return variables;
 }
 
 Variable Model::variable(std::string_view name) const {
   std::vector<std::string> names;
   for (const Variable& variable : variables()) {
-    if (variable.name() == name) return variable;
+    if (variable.name() == name || variable.name() == fmt::format("{}:0", name)) return variable;
     names.push_back(variable.name());
   }
   throw KeyError(

@@ -52,7 +52,7 @@ class Model {
 
   // Those that loading or any of the functions so far has used, sorted by name.
   std::vector<Variable> variables() const;
-  // KeyError if there is none.
+  // The ":0" may be left out. KeyError if there is none.
   Variable variable(std::string_view name) const;
 
   Graph graph() const;

@@ -86,9 +86,10 @@ Tensor constant(const Operand& values, const TensorShape& shape, DType dtype) {
 }
 
 Tensor convert_to_tensor(const Operand& value, DType dtype) {
-  if (value.tensor() == nullptr) return constant(value, dtype);
-  internal::CheckDType(*value.tensor(), dtype, internal::CallSite(value.location()).location());
-  return *value.tensor();
+  const Tensor* tensor = value.tensor();
+  if (tensor == nullptr) return constant(value, dtype);
+  internal::CheckDType(*tensor, dtype, internal::CallSite(value.location()).location());
+  return *tensor;
 }
 
 }  // namespace tracefn

@@ -15,12 +15,22 @@
 
 namespace tracefn {
 
-// An argument of an op: a tensor, or plain data that will take the dtype of the tensor beside it.
-// It is made implicitly, which is how even `a + b` learns its line. It owns what it holds.
+class Variable;
+
+namespace internal {
+struct Input;
+// Through a pointer, so that a program without variables links none of their kernels.
+using ReadFunction = Tensor (*)(const Tensor& handle, SourceLocation location);
+}  // namespace internal
+
+// An argument of an op: a tensor, a variable, or plain data that will take the dtype of the tensor
+// beside it. It is made implicitly, which is how even `a + b` learns its line. It owns what it
+// holds.
 class Operand {
  public:
   Operand(Tensor tensor, SourceLocation location = SourceLocation::Here())
       : tensor_(std::move(tensor)), location_(location) {}
+  Operand(const Variable& variable, SourceLocation location = SourceLocation::Here());
   template <typename T>
     requires internal::PlainData<T> || std::same_as<T, Literal> || std::same_as<T, TensorShape>
   Operand(const T& value, SourceLocation location = SourceLocation::Here())
@@ -28,13 +38,20 @@ class Operand {
   Operand(std::initializer_list<Literal> items, SourceLocation location = SourceLocation::Here())
       : literal_(std::in_place, items), location_(location) {}
 
-  // One of these two is null.
-  const Tensor* tensor() const { return literal_ ? nullptr : &tensor_; }
+  // One of these two is null. Each call of the first reads a variable afresh.
+  const Tensor* tensor() const {
+    if (read_ != nullptr) return &(last_read_ = read_(tensor_, location_));
+    return literal_ ? nullptr : &tensor_;
+  }
   const Literal* literal() const { return literal_ ? &*literal_ : nullptr; }
   SourceLocation location() const { return location_; }
 
  private:
-  Tensor tensor_;
+  friend struct internal::Input;
+
+  Tensor tensor_;  // of a variable, its handle
+  internal::ReadFunction read_ = nullptr;
+  mutable Tensor last_read_;
   std::optional<Literal> literal_;
   SourceLocation location_;
 };

@@ -6,10 +6,12 @@
 #include "tracefn/runtime/graph/origin.h"
 #include "tracefn/runtime/op/open_op.h"
 #include "tracefn/runtime/op/signature.h"
+#include "tracefn/runtime/state/variable.h"
 #include "tracefn/tracer/internal/apply.h"
 #include "tracefn/tracer/internal/literals.h"
 #include "tracefn/tracer/internal/names.h"
 #include "tracefn/tracer/internal/registered_ops.h"
+#include "tracefn/tracer/internal/variables.h"
 
 namespace tracefn {
 namespace internal {
@@ -102,7 +104,7 @@ std::string_view NaturalKind(const Attribute::Value& value) {
   if (operand == nullptr) return {};
   const int rank = StaticShapeOf(*operand).rank();
   const DType dtype = DTypeOf(*operand);
-  if (operand->tensor() != nullptr || rank > 1) return "tensor";
+  if (operand->literal() == nullptr || rank > 1) return "tensor";
   if (StaticShapeOf(*operand).num_elements() == 0) return "ints";
   if (dtype == DType::kString) return rank == 0 ? "bytes" : "strings";
   if (kFloatingTypes.contains(dtype)) return rank == 0 ? "float" : "floats";
@@ -124,6 +126,11 @@ Attrs ToOpenAttrs(const OpDef& op, const std::vector<Input>& inputs,
   }
   TensorInfos infos;
   for (const Input& input : inputs) {
+    if (input.read != nullptr) {
+      const VariableCell& variable = *CellOf(*input.tensor);
+      infos.push_back({variable.dtype(), variable.shape()});
+      continue;
+    }
     infos.push_back(input.tensor != nullptr
                         ? TensorInfo{input.tensor->dtype(), StaticShape(*input.tensor)}
                         : TensorInfo::Of(ToArray(*input.literal, DType::kInvalid, location)));

@@ -18,6 +18,7 @@
 
 #include "tracefn/tracer/key_token.h"
 #include "tracefn/tracer/operand.h"
+#include "tracefn/tracer/variable.h"
 
 // Lets a copyable struct pass in and out of functions. List every member: one that is left out is
 // no part of the key, and keeps the value that it had in the trace.
@@ -32,7 +33,26 @@
   static constexpr const char* tracefn_member_names() { return #__VA_ARGS__; } \
   static_assert(true)
 
+namespace tracefn {
+class Module;
+}
+
 namespace tracefn::internal {
+
+template <typename T>
+concept ModuleType = std::is_class_v<T> && std::convertible_to<const T*, const Module*>;
+
+// No other module has had it, and an assignment changes it.
+uint64_t IdOf(const Module& module);
+
+// How a call holds a module: unlike other arguments it is not copied.
+template <typename M>
+struct ModuleArgument {
+  ModuleArgument(M& given) : module(&given) {}
+  M* module;
+};
+
+void FlattenVariable(const Variable& variable, KeyTokens& tokens);
 
 // What a parameter that is declared as a Tensor accepts. Unlike an Operand it does not copy a
 // tensor, so it lasts only for the call.
@@ -41,7 +61,7 @@ class TensorArgument {
   TensorArgument(const Tensor& tensor, SourceLocation location = SourceLocation::Here())
       : tensor_(&tensor), location_(location) {}
   template <typename T>
-    requires(!std::same_as<T, Tensor> &&
+    requires(!std::derived_from<T, Tensor> &&
              (std::convertible_to<const T&, Operand> || std::convertible_to<const T&, Tensor>))
   TensorArgument(const T& value, SourceLocation location = SourceLocation::Here())
       : converted_(std::in_place, value, location),
@@ -122,8 +142,8 @@ constexpr bool IsTraceable() {
   } else if constexpr (DictType<T>) {
     return IsTraceable<typename T::key_type>() && IsTraceable<typename T::mapped_type>();
   } else {
-    return std::same_as<T, Tensor> || NothingType<T> || StringType<T> || ScalarType<T> ||
-           HashableType<T>;
+    return std::same_as<T, Tensor> || std::same_as<T, Variable> || kIsA<T, ModuleArgument> ||
+           NothingType<T> || StringType<T> || ScalarType<T> || HashableType<T>;
   }
 }
 
@@ -168,8 +188,10 @@ struct MapLeavesOf<Dict<K, V, Rest...>, Leaf> {
 };
 
 template <typename T>
-using ParameterLeaf = std::conditional_t<std::same_as<T, TensorSpec>, Tensor,
-                                         std::conditional_t<StringType<T>, std::string, T>>;
+using ParameterLeaf = std::conditional_t<
+    std::same_as<T, TensorSpec> || std::same_as<T, VariableSlice>, Tensor,
+    std::conditional_t<StringType<T>, std::string,
+                       std::conditional_t<ModuleType<T>, ModuleArgument<const T>, T>>>;
 template <typename T>
 using ResultLeaf =
     std::conditional_t<ElementType<T> || StringType<T> || std::convertible_to<T, Tensor>, Tensor,
@@ -195,7 +217,8 @@ constexpr TokenType MakeTokenType() {
     return {.kind = kDict};
   } else if constexpr (kIsA<T, std::optional>) {
     return {.kind = kOptional};
-  } else if constexpr (NothingType<T> || std::same_as<T, Tensor>) {
+  } else if constexpr (NothingType<T> || std::same_as<T, Tensor> || std::same_as<T, Variable> ||
+                       kIsA<T, ModuleArgument>) {
     return {.kind = kNothing};
   } else if constexpr (ScalarType<T>) {
     return {.kind = kNumber, .dtype = kDTypeOf<T>};
@@ -242,6 +265,10 @@ void Flatten(const Given& given, KeyTokens& tokens) {
   };
   if constexpr (std::same_as<T, Tensor>) {
     tokens.Add(TensorToken(given));
+  } else if constexpr (std::same_as<T, Variable>) {
+    FlattenVariable(given, tokens);
+  } else if constexpr (kIsA<T, ModuleArgument>) {
+    tokens.Add({&kModuleToken, nullptr, IdOf(*T(given).module)});
   } else if constexpr (StructType<T>) {
     flatten_members(std::type_identity<MembersOf<T>>(), given.tracefn_members(),
                     kMemberIndices<MembersOf<T>>);
@@ -278,6 +305,8 @@ template <typename T, typename Given>
 T Rebuild(const Given& given, auto& make_tensor) {
   if constexpr (std::same_as<T, Tensor>) {
     return make_tensor(given);
+  } else if constexpr (std::same_as<T, Variable>) {
+    return VariableAccess::Make(make_tensor(VariableAccess::handle(given)));
   } else if constexpr (StructType<T>) {
     T copy = given;
     std::apply(

@@ -133,7 +133,12 @@ Words ElementWords(const Array& array) {
 // Puts the words of an array of rank 1 or more into brackets and lines.
 class Layout {
  public:
-  explicit Layout(const Array& array) : array_(array), words_(ElementWords(array)) {}
+  // With a `prefix`, as in repr(), entries are parted by commas.
+  explicit Layout(const Array& array, std::string_view prefix = {})
+      : array_(array),
+        words_(ElementWords(array)),
+        margin_(static_cast<int>(prefix.size())),
+        text_(prefix) {}
 
   std::string Text() && {
     AppendBlock(0);
@@ -148,6 +153,7 @@ class Layout {
     text_ += '[';
     for (int64_t i = 0; i < entries; ++i) {
       const bool is_gap = elided && i == kEdgeItems;
+      if (i > 0 && margin_ > 0) text_ += ',';
       if (axis == rank - 1) {
         AppendWord(is_gap ? "..." : words_[next_word_++], i == 0);
         continue;
@@ -167,7 +173,7 @@ class Layout {
     if (!is_first) {
       text_ += ' ';
       // Every line leaves room for all the closing brackets.
-      if (std::ssize(text_) - line_start_ + std::ssize(word) > kLineWidth - rank) {
+      if (std::ssize(text_) - line_start_ + std::ssize(word) > kLineWidth - rank - (margin_ > 0)) {
         text_.erase(text_.find_last_not_of(' ') + 1);
         StartLine(1, rank);
       }
@@ -178,11 +184,12 @@ class Layout {
   void StartLine(int breaks, int indent) {
     text_.append(breaks, '\n');
     line_start_ = std::ssize(text_);
-    text_.append(indent, ' ');
+    text_.append(margin_ + indent, ' ');
   }
 
   const Array& array_;
   const Words words_;
+  const int margin_;
   size_t next_word_ = 0;
   std::string text_;
   ptrdiff_t line_start_ = 0;
@@ -195,6 +202,24 @@ std::string ArrayText(const Array& array) {
   if (array.shape().rank() > 0) return Layout(array).Text();
   return Visit<kAllTypes>(array.dtype(),
                           [&]<typename T>() { return ScalarText(array.elements<T>()[0]); });
+}
+
+std::string ArrayRepr(const Array& array) {
+  const DType dtype = array.dtype();
+  std::string text = "array(";
+  if (array.size() == 0) {
+    text += array.shape().rank() == 1 ? "[]" : "[], shape=" + ShapeTuple(array.shape());
+  } else if (array.shape().rank() == 0) {
+    return ArrayText(array);
+  } else {
+    text = Layout(array, text).Text();
+  }
+  constexpr DTypeSet kImplied = {DType::kBool, DType::kInt64, DType::kFloat64, DType::kComplex128};
+  if (array.size() > 0 && kImplied.contains(dtype)) return text + ')';
+  const std::string suffix =
+      fmt::format("dtype={})", dtype == DType::kString ? "object" : NameOf(dtype));
+  const size_t last_line = text.size() - (text.rfind('\n') + 1);
+  return text + (last_line + 2 + suffix.size() > kLineWidth ? ",\n      " : ", ") + suffix;
 }
 
 std::string TensorText(const Array& array) {

@@ -10,6 +10,9 @@ namespace tracefn::internal {
 // NumPy's str(), with its default options: "[ 1.5   2.   -3.25]".
 std::string ArrayText(const Array& array);
 
+// NumPy's repr(): "array([1., 2.], dtype=float32)". A scalar is just its value.
+std::string ArrayRepr(const Array& array);
+
 // "tf.Tensor([1 2], shape=(2,), dtype=int32)".
 std::string TensorText(const Array& array);
 

@@ -104,13 +104,14 @@ class Importer {
     for (const Feed& feed : endpoints.feeds) RETURN_IF_ERROR(AddFeed(top, feed));
     std::vector<Value> results;
     bool lacking = false;
+    // Targets come first: a trace lists its effects there, in program order.
+    for (const std::string& target : endpoints.targets) {
+      ASSIGN_OR_RETURN(const Found found, Fetch(top, target, /*is_target=*/true));
+      lacking = lacking || !found.lack.ok();
+    }
     for (const std::string& fetch : endpoints.fetches) {
       ASSIGN_OR_RETURN(const Found found, Fetch(top, fetch, /*is_target=*/false));
       results.push_back(found.value);
-      lacking = lacking || !found.lack.ok();
-    }
-    for (const std::string& target : endpoints.targets) {
-      ASSIGN_OR_RETURN(const Found found, Fetch(top, target, /*is_target=*/true));
       lacking = lacking || !found.lack.ok();
     }
     if (lacking) return session_.ListLacks();
@@ -168,7 +169,9 @@ class Importer {
       return InvalidArgument("input '{}' must be {}, but is {}", feed.tensor,
                              NameOf(declared.dtype), NameOf(dtype));
     }
-    if (!kAllTypes.contains(dtype)) {
+    // Only a trace, whose nodes carry their definitions, has callers that hold handles.
+    if (!kAllTypes.contains(dtype) &&
+        (!kHandleTypes.contains(dtype) || task.node->definition == nullptr)) {
       return InvalidArgument("input '{}' cannot be of dtype {}", feed.tensor, NameOf(dtype));
     }
     const absl::StatusOr<Shape> shape = MergeShapes(declared.shape, feed.shape);

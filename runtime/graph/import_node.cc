@@ -75,6 +75,11 @@ absl::StatusOr<Node*> ImportNode(Graph& graph, const SourceNode& node, const OpD
   const OpenOp* open = op.signature().open;
   ASSIGN_OR_RETURN(Attrs attrs,
                    open != nullptr ? OpenAttrs(node, *open, inputs) : DeclaredAttrs(node, op));
+  // A trace binds the handles that it has captured as constants. No file can hold one.
+  if (const auto* value = &op == &kConst ? attrs.Find<Array>("value") : nullptr;
+      value != nullptr && kHandleTypes.contains(value->dtype())) {
+    return graph.AddConstant(*value, std::move(origin)).node;
+  }
   if (&op == &kConst || op.Has(kMakesResource)) {
     ASSIGN_OR_RETURN(const DTypes dtypes,
                      CheckCall(op, attrs, DTypes(inputs.size()), Wording::kGraph));

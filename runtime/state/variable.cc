@@ -10,8 +10,8 @@ constexpr int kMaxThaws = 2;
 
 }  // namespace
 
-VariableCell::VariableCell(std::string name, DType dtype, Shape shape)
-    : name_(std::move(name)), dtype_(dtype), shape_(std::move(shape)) {}
+VariableCell::VariableCell(std::string name, DType dtype, Shape shape, bool trainable)
+    : name_(std::move(name)), dtype_(dtype), shape_(std::move(shape)), trainable_(trainable) {}
 
 bool VariableCell::is_initialized() const {
   const std::lock_guard lock(mutex_);

@@ -23,11 +23,16 @@ using StaleFlag = std::atomic<bool>;
 class VariableCell final : public Object {
  public:
   // It has no value at first. `shape` may be partial, and every value must suit it.
-  VariableCell(std::string name, DType dtype, Shape shape);
+  VariableCell(std::string name, DType dtype, Shape shape, bool trainable = true);
 
   const std::string& name() const { return name_; }
   DType dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
+  bool trainable() const { return trainable_; }
+  // Only while its model loads.
+  void set_trainable(bool trainable) { trainable_ = trainable; }
+  // Whether a value of that dtype and shape, which may be partial, could be assigned.
+  absl::Status CheckValue(DType dtype, const Shape& shape) const;
 
   bool is_initialized() const;
   // The value now. Later changes do not reach it.
@@ -49,13 +54,13 @@ class VariableCell final : public Object {
   bool is_frozen() const { return frozen_; }
 
  private:
-  absl::Status CheckValue(DType dtype, const Shape& shape) const;
   absl::Status EnsureValue() const;
   void NoteChange();
 
   const std::string name_;
   const DType dtype_;
   const Shape shape_;
+  bool trainable_;
   bool frozen_ = false;
 
   mutable std::mutex mutex_;

@@ -77,7 +77,7 @@ TEST(Model, AnAssignmentReachesPackedWeights) {
   const Model model = Module();
   std::vector<std::string> names;
   for (const Variable& variable : model.variables()) names.push_back(variable.name());
-  EXPECT_THAT(names, ElementsAre("calls", "kernel", "labels", "momentum"));
+  EXPECT_THAT(names, ElementsAre("calls:0", "kernel:0", "labels:0", "momentum:0"));
 
   const Variable kernel = model.variable("kernel");
   const Tensor before = kernel.read_value();
@@ -85,9 +85,20 @@ TEST(Model, AnAssignmentReachesPackedWeights) {
   kernel.assign({{1, 0}, {0, 2}});
   EXPECT_THAT(Floats(model.signature()(Row())["y"]), ElementsAre(1, 2));
   EXPECT_THAT(Floats(before), ElementsAre(1, 2, 3, 4));
-  EXPECT_THAT([&] { kernel.assign(1); }, Raises<InvalidArgumentError>("[2,2]"));
-  EXPECT_THAT([&] { model.variable("bias"); }, Raises<KeyError>("calls, kernel"));
-  EXPECT_THAT(function([&] { kernel.read_value(); }), Raises<UnimplementedError>("in a trace"));
+  EXPECT_THAT([&] { kernel.assign(1); }, Raises<ValueError>("[2,2]"));
+  EXPECT_THAT([&] { model.variable("bias"); }, Raises<KeyError>("calls:0, kernel:0"));
+}
+
+TEST(Model, ItsFunctionsKeepProgramOrderWithAssignmentsInATrace) {
+  const Model model = Module();
+  const Variable kernel = model.variable("kernel:0");
+  const auto twice = function([&] {
+    const Tensor before = model.signature()(Row())["y"];
+    kernel.assign(kernel * 2);
+    return stack({model.signature()(Row())["y"], before});
+  });
+  EXPECT_THAT(Floats(twice()), ElementsAre(8, 12, 4, 6));
+  EXPECT_THAT(Floats(twice()), ElementsAre(16, 24, 8, 12));
 }
 
 TEST(Model, FillsATableFromItsAsset) {

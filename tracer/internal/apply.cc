@@ -1,13 +1,16 @@
 #include "tracefn/tracer/internal/apply.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "tracefn/runtime/graph/origin.h"
 #include "tracefn/runtime/op/eager.h"
 #include "tracefn/runtime/op/signature.h"
+#include "tracefn/runtime/state/variable.h"
 #include "tracefn/tracer/config.h"
 #include "tracefn/tracer/internal/literals.h"
 #include "tracefn/tracer/internal/trace.h"
+#include "tracefn/tracer/internal/variables.h"
 
 namespace tracefn::internal {
 namespace {
@@ -117,10 +120,40 @@ class Application {
   DType last_dtype_ = DType::kInvalid;
 };
 
+bool HasVariables(absl::Span<const Input> inputs) {
+  return std::ranges::any_of(inputs, [](const Input& input) { return input.read != nullptr; });
+}
+
+std::vector<Tensor> ApplyToValues(const OpDef& op, absl::Span<const Input> inputs,
+                                  const Attrs& attrs, std::string_view name) {
+  const NameScope scope(name.empty() ? op.name : name, UserLine(inputs));
+  std::vector<Tensor> values(inputs.size());
+  std::vector<Input> read(inputs.begin(), inputs.end());
+  for (size_t i = 0; i < read.size(); ++i) {
+    if (read[i].read == nullptr) continue;
+    values[i] = read[i].read(*read[i].tensor, scope.location());
+    read[i] = Input(values[i], read[i].name);
+  }
+  return ApplyAll(op, read, attrs, scope.name());
+}
+
+// What the operand's variable declares, or eagerly holds. Nothing if it is no variable.
+std::optional<TensorInfo> VariableInfo(const Operand& operand) {
+  const Input input(operand);
+  if (input.read == nullptr) return std::nullopt;
+  const VariableCell& cell = *CellOf(*input.tensor);
+  if (IsTracing() || cell.shape().is_static()) return TensorInfo{cell.dtype(), cell.shape()};
+  return TensorInfo{cell.dtype(), ValueOrThrow(cell.Read()).shape()};
+}
+
 }  // namespace
 
 Tensor Apply(const OpDef& op, absl::Span<const Input> inputs, const Attrs& attrs,
              std::string_view name) {
+  if (HasVariables(inputs)) [[unlikely]] {
+    std::vector<Tensor> outputs = ApplyToValues(op, inputs, attrs, name);
+    return outputs.empty() ? Tensor() : std::move(outputs[0]);
+  }
   Application application(op, inputs, attrs);
   if (Trace* trace = thread_state.trace) {
     std::vector<Tensor> outputs = application.Record(*trace, name);
@@ -132,6 +165,8 @@ Tensor Apply(const OpDef& op, absl::Span<const Input> inputs, const Attrs& attrs
 
 std::vector<Tensor> ApplyAll(const OpDef& op, absl::Span<const Input> inputs, const Attrs& attrs,
                              std::string_view name) {
+  if (HasVariables(inputs)) [[unlikely]]
+    return ApplyToValues(op, inputs, attrs, name);
   Application application(op, inputs, attrs);
   if (Trace* trace = thread_state.trace) return application.Record(*trace, name);
   std::vector<Tensor> outputs;
@@ -157,6 +192,7 @@ Tensor ToTensor(const Operand& operand, DType dtype, std::string_view name) {
 bool IsTracing() { return thread_state.trace != nullptr; }
 
 DType DTypeOf(const Operand& operand) {
+  if (const auto variable = VariableInfo(operand)) return variable->dtype;
   if (const Tensor* tensor = operand.tensor()) {
     const Array& array = TensorAccess::array(*tensor);
     return array ? array.dtype() : SymbolOf(*tensor, UserLine({operand})).info.dtype;
@@ -166,6 +202,7 @@ DType DTypeOf(const Operand& operand) {
 }
 
 Shape StaticShapeOf(const Operand& operand) {
+  if (const auto variable = VariableInfo(operand)) return variable->shape;
   const Tensor* tensor = operand.tensor();
   if (tensor == nullptr) return ShapeOf(*operand.literal(), UserLine({operand}));
   const Array& array = TensorAccess::array(*tensor);
@@ -173,6 +210,7 @@ Shape StaticShapeOf(const Operand& operand) {
 }
 
 Array ConstantValueOf(const Operand& operand) {
+  if (IsTracing() && VariableInfo(operand)) return {};
   const Tensor* tensor = operand.tensor();
   if (tensor == nullptr) return ToArray(*operand.literal(), DType::kInvalid, UserLine({operand}));
   const Array& array = TensorAccess::array(*tensor);

@@ -22,17 +22,20 @@ namespace tracefn::internal {
 // Refers to an input of an op, so it must not outlive it.
 //
 // In a trace, plain data and captured tensors get a node named `<node>/<argument>`, with `_<i>`
-// after it in a list. `name` replaces the op's own name for the argument.
+// after it in a list, and a variable is read by `<node>/ReadVariableOp`. `name` replaces the op's
+// own name for the argument.
 struct Input {
   Input(const Operand& operand, std::string_view name = {})
-      : tensor(operand.tensor()),
+      : tensor(operand.literal_ ? nullptr : &operand.tensor_),
         literal(operand.literal()),
+        read(operand.read_),
         name(name),
         location(operand.location()) {}
   Input(const Tensor& tensor, std::string_view name = {}) : tensor(&tensor), name(name) {}
 
   const Tensor* tensor = nullptr;
   const Literal* literal = nullptr;
+  ReadFunction read = nullptr;  // set for a variable, of which `tensor` is the handle
   std::string_view name;
   SourceLocation location;
 };

@@ -31,9 +31,7 @@ Tensors Concrete::Call(std::span<const Tensor* const> inputs, SourceLocation loc
   for (const CapturedInput& capture : definition_.recording.captures) {
     all_inputs.push_back(capture.value);
   }
-  const Callee& callee = AsCallee();
-  const std::vector<Tensor> results =
-      trace->AddCall(callee.function, callee.library, all_inputs, outputs(), location);
+  const std::vector<Tensor> results = trace->AddCall(AsCallee(), all_inputs, outputs(), location);
   return {results.begin(), results.end()};
 }
 
@@ -70,7 +68,7 @@ const Callee& Concrete::AsCallee() const {
   if (definition_.to_callee) return callee_.emplace(definition_.to_callee(definition_));
   auto function = std::make_shared<SourceFunction>(
       ToLibraryFunction(name(), definition_.recording, definition_.endpoints, outputs()));
-  return callee_.emplace(Callee{std::move(function), source().library});
+  return callee_.emplace(Callee{std::move(function), source().library, definition_.recording.use});
 }
 
 }  // namespace tracefn::internal

@@ -50,6 +50,11 @@ struct Writer {
         return fmt::format("'{}'", absl::Utf8SafeCHexEscape(ToAbsl(token.text())));
       case TokenKind::kObject:
         return token.type->object->print(token.pointer);
+      case TokenKind::kModule:
+        return fmt::format("<Module {}>", token.bits);
+      case TokenKind::kVariable:
+        return fmt::format("<{}{}>", Write(value.subspan(1)),
+                           with_dtypes ? fmt::format(", alias_id={}", value[2].token.bits) : "");
       case TokenKind::kOptional:
         return token.children() == 0 ? "None" : Write(value.subspan(1));
       case TokenKind::kTuple:

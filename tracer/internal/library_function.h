@@ -9,12 +9,6 @@
 
 namespace tracefn::internal {
 
-// A function that a trace can call, and the functions that it calls in turn.
-struct Callee {
-  std::shared_ptr<const SourceFunction> function;
-  FunctionLibrary library;
-};
-
 // __inference_<name>_<id>, with an id that no other has.
 std::string NewFunctionName(std::string_view name);
 

@@ -1,6 +1,8 @@
 // What the tracer keeps for each thread.
 #pragma once
 
+#include <string>
+
 #include "tracefn/runtime/core/source_location.h"
 
 namespace tracefn::internal {
@@ -8,8 +10,9 @@ namespace tracefn::internal {
 class Trace;
 
 struct ThreadState {
-  Trace* trace = nullptr;    // the innermost one; null while ops run eagerly
-  SourceLocation call_site;  // of the outermost CallSite within that trace
+  Trace* trace = nullptr;                     // the innermost one; null while ops run eagerly
+  SourceLocation call_site;                   // of the outermost CallSite within that trace
+  const std::string* eager_prefix = nullptr;  // of the innermost name scope outside a trace
 };
 
 inline constinit thread_local ThreadState thread_state;

@@ -11,6 +11,7 @@
 
 #include "tracefn/runtime/graph/source.h"
 #include "tracefn/runtime/op/op_def.h"
+#include "tracefn/tracer/internal/effect_order.h"
 #include "tracefn/tracer/internal/symbol.h"
 #include "tracefn/tracer/internal/thread_state.h"
 
@@ -19,7 +20,8 @@ namespace tracefn::internal {
 // A larger captured tensor is a hidden input of the graph instead of a Const, as in TensorFlow.
 inline constexpr int64_t kMaxInlinedCapture = 128;
 
-// A Placeholder that stands for a large eager tensor, or for a symbol of an enclosing trace.
+// A Placeholder that stands for a large eager tensor, for the handle of a variable, or for a symbol
+// of an enclosing trace.
 struct CapturedInput {
   std::string placeholder;
   Tensor value;
@@ -31,12 +33,31 @@ struct Recording {
   std::vector<CapturedInput> captures = {};
   std::vector<std::string> effects = {};  // the nodes that run in every call, in program order
   bool is_stateful = false;
+  StateUse use = {};
 };
+
+// A function that a trace can call, and the functions that it calls in turn.
+struct Callee {
+  std::shared_ptr<const SourceFunction> function;
+  FunctionLibrary library;
+  StateUse use = {};  // its Recording's
+};
+
+// Whether a run of a function's body may make variables.
+enum class NewVariables {
+  kAsOutside,  // for a branch or a loop's body
+  kAllowed,
+  kAlreadyMade,  // by the run before, in the same trace
+  kNotFirstTrace,
+};
+
+// ValueError unless TensorFlow allows `name` for a node or a scope.
+void CheckNodeName(std::string_view name, bool at_root, SourceLocation location);
 
 // While it lives, it is this thread's trace. Names are as Apply describes them.
 class Trace {
  public:
-  Trace();
+  explicit Trace(NewVariables new_variables = NewVariables::kAsOutside);
   Trace(const Trace&) = delete;
   ~Trace();
 
@@ -45,6 +66,7 @@ class Trace {
   std::string ReserveNodeName(std::string_view name, SourceLocation location);
 
   // A scope's prefix is empty or ends in a slash.
+  const std::string& prefix() const { return prefix_; }
   std::string ExchangePrefix(std::string prefix) {
     return std::exchange(prefix_, std::move(prefix));
   }
@@ -63,22 +85,40 @@ class Trace {
   bool Owns(const Tensor& tensor) const {
     return tensor.is_symbolic() && TensorAccess::symbol(tensor)->trace_id == id_;
   }
+  // This trace, an enclosing one, or null.
+  Trace* OwnerOf(const Tensor& tensor);
   // Any tensor as a symbol of this trace. The first use of a foreign one adds a node called `name`.
   // TypeError for a symbol of a trace that does not enclose this one.
   Tensor Capture(const Tensor& tensor, std::string_view name, SourceLocation location);
 
   Tensor AddArgument(DType dtype, const Shape& shape, std::string_view name,
                      SourceLocation location);
+  // The symbolic handle of a variable like `described`.
+  Tensor AddVariableArgument(const Array& described, std::string_view name,
+                             SourceLocation location);
   Tensor AddConstant(const Array& value, std::string_view name, SourceLocation location);
 
   // Checks the call and infers its outputs. The inputs are this trace's, and `node` is reserved.
   std::vector<Tensor> AddOp(const OpDef& op, std::span<const Tensor> inputs, const Attrs& attrs,
                             std::string node, SourceLocation location);
 
-  // Calls `function`, which may use `library` and has these outputs. Any tensor may be an input.
-  std::vector<Tensor> AddCall(const std::shared_ptr<const SourceFunction>& function,
-                              const FunctionLibrary& library, std::span<const Tensor> inputs,
+  // Adds a call, a conditional or a loop, with these outputs, whose `attrs` name `callees`. It
+  // takes its place among the effects if they have any. Any tensor may be an input, and `node` is
+  // reserved.
+  std::vector<Tensor> AddOwner(const OpDef& op, const Attrs& attrs, std::span<const Callee> callees,
+                               std::span<const Tensor> inputs, std::span<const TensorInfo> outputs,
+                               std::string node, SourceLocation location);
+  std::vector<Tensor> AddCall(const Callee& callee, std::span<const Tensor> inputs,
                               std::span<const TensorInfo> outputs, SourceLocation location);
+
+  // ValueError unless this run of the function's body may make one.
+  void NoteNewVariable(SourceLocation location);
+  bool made_variables() const { return made_variables_; }
+
+  // What has been recorded so far, and by Symbol::InputName() the tensors that some symbols stand
+  // for in the call that is being traced. Variables take their initial values from these.
+  const SourceGraph& graph() const { return recording_.graph; }
+  absl::flat_hash_map<std::string, Tensor>& actual_values() { return actual_values_; }
 
   // Ends the trace. Each of `results` is replaced by its Identity, which waits for the effects.
   Recording Finish(std::span<Tensor> results, SourceLocation location);
@@ -95,11 +135,19 @@ class Trace {
 
   Tensor AddPlaceholder(TensorInfo info, Attrs attrs, std::string_view name,
                         SourceLocation location);
-  std::vector<Tensor> AddNode(SourceNode node, std::span<const TensorInfo> outputs, bool is_effect);
+  std::vector<Tensor> AddNode(SourceNode node, std::span<const TensorInfo> outputs);
+  void AddLazyReader(std::span<const Tensor> results, std::span<const Tensor> inputs,
+                     SourceLocation location);
+  // Makes `node`, whose inputs those are, wait for what comes before it in program order.
+  void Order(SourceNode& node, std::span<const Tensor> inputs, const StateUse& use);
 
   const uint64_t id_;
   const ThreadState outer_;
+  const NewVariables new_variables_;
+  bool made_variables_ = false;
   Recording recording_;
+  EffectOrder order_;
+  absl::flat_hash_map<std::string, Tensor> actual_values_;
   std::string prefix_;
   absl::flat_hash_map<std::string, NameUse> names_;  // in lower case
   absl::flat_hash_map<const void*, Captured> captured_;

@@ -1,6 +1,7 @@
 #include "tracefn/tracer/internal/trace_function.h"
 
 #include "tracefn/tracer/internal/key_text.h"
+#include "tracefn/tracer/internal/variables.h"
 
 namespace tracefn::internal {
 namespace {
@@ -55,25 +56,40 @@ std::vector<std::string> ParameterNames(const FunctionOptions& options, size_t c
 Tensors AddPlaceholders(Trace& trace, Concrete::Definition& definition,
                         std::span<const KeyParts> arguments, SourceLocation location) {
   Tensors placeholders;
+  std::vector<Tensor> handles;
   for (size_t i = 0; i < arguments.size(); ++i) {
     for (const KeyPart& part : arguments[i]) {
       if (!part.token.is_tensor()) continue;
       const std::string& name = part.name.empty() ? definition.parameters[i] : part.name;
-      placeholders.push_back(trace.AddArgument(part.dtype, part.shape, name, location));
-      const std::string& node = SymbolOf(placeholders.back()).node;
+      const std::optional<VariableKey> variable = VariableKeyAt(arguments[i], part);
+      Tensor symbol = variable ? trace.AddVariableArgument(variable->described, name, location)
+                               : trace.AddArgument(part.dtype, part.shape, name, location);
+      const std::string& node = SymbolOf(symbol).node;
       definition.endpoints.feeds.push_back({node, part.dtype, part.shape});
       definition.input_names.push_back(node);
+      if (variable) {
+        handles.push_back(symbol);
+        symbol = handles[variable->first_of_it];
+      }
+      placeholders.push_back(std::move(symbol));
     }
   }
   return placeholders;
 }
 
-}  // namespace
+void NoteActualValues(Trace& trace, const Tensors& placeholders, std::span<const KeyToken> call) {
+  auto placeholder = placeholders.begin();
+  for (const KeyToken& token : call) {
+    if (!token.is_tensor()) continue;
+    const std::string& node = SymbolOf(*placeholder++).node;
+    if (token.kind() == TokenKind::kTensor) trace.actual_values()[node] = TensorOf(token);
+  }
+}
 
-std::shared_ptr<const Concrete> TraceFunction(const FunctionOptions& options,
-                                              SourceLocation location, const TraceKey& key,
-                                              Invocation& invocation) {
-  const Unfinished unfinished(options, key, invocation.location);
+// Null if the body made variables: it would record other nodes the next time.
+std::shared_ptr<const Concrete> RunOnce(const FunctionOptions& options, SourceLocation location,
+                                        const TraceKey& key, Invocation& invocation,
+                                        NewVariables new_variables) {
   const std::vector<KeyParts> arguments = SplitValues(key.parts());
   Concrete::Definition definition = {
       .name = options.name,
@@ -81,10 +97,12 @@ std::shared_ptr<const Concrete> TraceFunction(const FunctionOptions& options,
       .parameters = ParameterNames(options, arguments.size(), location),
       .arguments = key};
 
-  Trace trace;
+  Trace trace(new_variables);
   Tensors placeholders = AddPlaceholders(trace, definition, arguments, location);
+  NoteActualValues(trace, placeholders, invocation.arguments.span());
   KeyTokens result;
   definition.result_pattern = invocation.RunBody(placeholders, result);
+  if (trace.made_variables() && new_variables == NewVariables::kAllowed) return nullptr;
   Tensors outputs = TensorsOf(result.span());
   definition.recording = trace.Finish(outputs, location);
 
@@ -96,6 +114,17 @@ std::shared_ptr<const Concrete> TraceFunction(const FunctionOptions& options,
     definition.outputs.push_back({output.dtype(), WithoutSymbols(StaticShape(output))});
   }
   return std::make_shared<Concrete>(std::move(definition));
+}
+
+}  // namespace
+
+std::shared_ptr<const Concrete> TraceFunction(const FunctionOptions& options,
+                                              SourceLocation location, const TraceKey& key,
+                                              Invocation& invocation, bool is_first) {
+  const Unfinished unfinished(options, key, invocation.location);
+  auto trace = RunOnce(options, location, key, invocation,
+                       is_first ? NewVariables::kAllowed : NewVariables::kNotFirstTrace);
+  return trace ? trace : RunOnce(options, location, key, invocation, NewVariables::kAlreadyMade);
 }
 
 Tensors TensorsOf(std::span<const KeyToken> tokens) {

@@ -12,10 +12,11 @@ namespace tracefn::internal {
 inline constexpr int kMaxTraceDepth = 100;
 
 // `options` identifies the function by its address, and `location` is where it was made.
-// RecursionError if this thread is already tracing it for `key`.
+// RecursionError if this thread is already tracing it for `key`. Only its first trace may make
+// variables.
 std::shared_ptr<const Concrete> TraceFunction(const FunctionOptions& options,
                                               SourceLocation location, const TraceKey& key,
-                                              Invocation& invocation);
+                                              Invocation& invocation, bool is_first);
 
 // The tensors among `tokens`, in order. TypeError if a TensorSpec stands for one.
 Tensors TensorsOf(std::span<const KeyToken> tokens);

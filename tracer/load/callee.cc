@@ -54,6 +54,8 @@ class Converter {
       pending_.pop_back();
       AdoptCallees(function, callee.library);
     }
+    const bool changes = imported.HasEffects();
+    callee.use = {.writes = changes, .prints = changes, .has_own_resources = !top_.effects.empty()};
     callee.function = std::make_shared<SourceFunction>(std::move(top_));
     return callee;
   }

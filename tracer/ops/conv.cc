@@ -34,7 +34,7 @@ Tensor Transposed(const OpDef& op, DataFormat format, const Operand& input, cons
                   const Operand& sizes, const IntList& strides, const ConvTransposeOptions& options,
                   std::string_view name) {
   // Only the op for three dimensions takes int64 sizes.
-  const bool narrows = sizes.tensor() != nullptr && DTypeOf(sizes) == int64;
+  const bool narrows = sizes.literal() == nullptr && DTypeOf(sizes) == int64;
   return Apply(op, {narrows ? cast(sizes, int32) : sizes, filters, input},
                ConvAttrs(format, strides, options.padding, options.dilations), name);
 }

@@ -2,6 +2,7 @@
 
 #include "tracefn/ops/array/array_ops.h"
 #include "tracefn/ops/elementwise/elementwise_ops.h"
+#include "tracefn/ops/state/variable_ops.h"
 #include "tracefn/tracer/index.h"
 #include "tracefn/tracer/ops/array.h"
 #include "tracefn/tracer/ops/generate.h"
@@ -34,6 +35,10 @@ Tensor gather(const Operand& params, const Operand& indices, const GatherOptions
   const CallSite site(params.location());
   int64_t axis = options.axis.value_or(options.batch_dims);
   if (!options.axis && axis < 0) axis += RequireRank(indices, "gather with negative batch_dims");
+  // This spares a copy of the whole variable.
+  if (const Input table(params); table.read != nullptr && axis == 0 && options.batch_dims == 0) {
+    return Apply(kResourceGather, {*table.tensor, indices}, {{"dtype", DTypeOf(params)}}, "Gather");
+  }
   return Apply(kGatherV2, {params, indices, IntOperand(axis)},
                options.batch_dims == 0 ? Attrs() : Attrs{{"batch_dims", options.batch_dims}});
 }

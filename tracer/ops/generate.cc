@@ -52,7 +52,7 @@ DType RangeDType(absl::Span<const Operand> bounds) {
   DType of_tensors = DType::kInvalid;
   DType of_numbers = DType::kInvalid;
   for (const Operand& bound : bounds) {
-    DType& common = bound.tensor() != nullptr ? of_tensors : of_numbers;
+    DType& common = bound.literal() == nullptr ? of_tensors : of_numbers;
     common = CommonDType(common, DTypeOf(bound), CallerLine());
   }
   const bool numbers_decide =
@@ -63,7 +63,7 @@ DType RangeDType(absl::Span<const Operand> bounds) {
 }
 
 Operand CastIfTensor(const Operand& operand, DType dtype) {
-  return operand.tensor() != nullptr ? cast(operand, dtype) : operand;
+  return operand.literal() == nullptr ? cast(operand, dtype) : operand;
 }
 
 }  // namespace

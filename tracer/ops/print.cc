@@ -45,7 +45,7 @@ std::string PlaceholderAmong(std::span<const std::string> pieces) {
 
 // Alone, such a tensor is printed as it is, without quotes or escapes.
 bool IsScalarStringTensor(const Operand& operand) {
-  return operand.tensor() != nullptr && DTypeOf(operand) == string &&
+  return operand.literal() == nullptr && DTypeOf(operand) == string &&
          StaticShapeOf(operand) == Shape();
 }
 
@@ -63,7 +63,7 @@ void print(std::initializer_list<PrintItem> inputs, const PrintOptions& options,
   std::vector<std::string> pieces(1);  // the text around them
   for (const PrintItem& item : inputs) {
     if (&item != inputs.begin()) pieces.back() += options.sep;
-    if (item.operand.tensor() != nullptr) {
+    if (item.operand.literal() == nullptr) {
       tensors.push_back(item.operand);
       pieces.emplace_back();
     } else {

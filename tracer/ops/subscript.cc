@@ -86,7 +86,7 @@ class Subscript {
   // Tensors go in as int64, beside which any number and any other tensor fits.
   static Operand Stacked(std::vector<Operand>& items, std::string_view name) {
     for (Operand& item : items) {
-      if (item.tensor() != nullptr) item = cast(item, int64);
+      if (item.literal() == nullptr) item = cast(item, int64);
     }
     return Packed(items, name);
   }

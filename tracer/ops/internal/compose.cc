@@ -88,7 +88,7 @@ Operand Packed(const IntList& list, std::string_view name) {
 
 Operand PackedInt32(const IntList& list, std::string_view name) {
   Operand packed = Packed(list, name);
-  if (packed.tensor() != nullptr && DTypeOf(packed) == int64) return cast(packed, int32);
+  if (packed.literal() == nullptr && DTypeOf(packed) == int64) return cast(packed, int32);
   return packed;
 }
 
@@ -109,7 +109,7 @@ std::vector<Input> InputsOf(const Operands& operands, std::string_view what) {
 
 DType SharedDType(absl::Span<const Operand> operands) {
   for (const Operand& operand : operands) {
-    if (operand.tensor() != nullptr) return DTypeOf(operand);
+    if (operand.literal() == nullptr) return DTypeOf(operand);
   }
   DType common = DType::kInvalid;
   for (const Operand& operand : operands) {
@@ -131,7 +131,7 @@ Tensor Unchanged(const Operand& operand, DType dtype) {
 }
 
 Tensor Plus(const Operand& x, const Operand& y, std::string_view name) {
-  const bool joins = DTypeOf(x.tensor() != nullptr ? x : y) == string;
+  const bool joins = DTypeOf(x.literal() == nullptr ? x : y) == string;
   return Apply(joins ? kAdd : kAddV2, {x, y}, {}, name);
 }
 

@@ -1,0 +1,102 @@
+#include "tracefn/tracer/internal/initial_value.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+
+#include "tracefn/runtime/exec/interpret.h"
+#include "tracefn/runtime/graph/import.h"
+#include "tracefn/runtime/graph/names.h"
+#include "tracefn/runtime/op/structural.h"
+#include "tracefn/tracer/config.h"
+#include "tracefn/tracer/internal/bridge.h"
+#include "tracefn/tracer/internal/trace.h"
+
+namespace tracefn::internal {
+namespace {
+
+[[noreturn]] void Refuse(std::string_view dependency, SourceLocation location) {
+  throw ValueError(AtLine(fmt::format("the initial value of a variable is computed while its "
+                                      "function is traced, so it cannot depend on {}",
+                                      dependency),
+                          location));
+}
+
+// The part of a trace that one tensor needs.
+class Lifted {
+ public:
+  Lifted(Trace& trace, const std::string& tensor, SourceLocation location)
+      : trace_(trace), location_(location) {
+    graph_.library = trace.graph().library;
+    Need(tensor);
+    // Each node comes after its inputs.
+    for (auto node = trace.graph().nodes.rbegin(); node != trace.graph().nodes.rend(); ++node) {
+      if (const auto found = wanted_.find(node->name); found != wanted_.end()) {
+        Add(*node, std::exchange(found->second, {}));
+      }
+    }
+    endpoints_.fetches.push_back(tensor);
+  }
+
+  Array Compute() {
+    const Graph graph = ValueOrThrow(Import(graph_, endpoints_));
+    if (graph.HasEffects()) Refuse("an assignment or another effect", location_);
+    std::vector<Array> results = ValueOrThrow(Interpret(graph, inputs_, config::num_threads()));
+    for (size_t i = 0; i < results.size(); ++i) {
+      trace_.actual_values()[endpoints_.fetches[i]] = TensorAccess::Make(results[i]);
+    }
+    return results.back();
+  }
+
+ private:
+  using Names = absl::flat_hash_set<std::string>;
+
+  void Need(const std::string& input) {
+    wanted_[std::string(ParseTensorName(input).node)].insert(input);
+  }
+
+  void Add(const SourceNode& node, const Names& tensors) {
+    graph_.nodes.push_back(node);
+    bool runs = false;
+    for (const std::string& tensor : tensors) {
+      if (const auto known = trace_.actual_values().find(tensor);
+          known != trace_.actual_values().end()) {
+        inputs_.push_back(ComputeInitialValue(known->second, location_));
+        endpoints_.feeds.push_back({tensor, inputs_.back().dtype(), inputs_.back().shape()});
+        continue;
+      }
+      if (node.definition == &kPlaceholder) {
+        Refuse(fmt::format("'{}', of which only the dtype and shape are known", tensor), location_);
+      }
+      runs = true;
+      // It is kept, so that two variables that start from one random draw agree.
+      if (node.definition->Has(kStateful) && !tensor.starts_with('^')) {
+        endpoints_.fetches.push_back(tensor);
+      }
+    }
+    if (runs) std::ranges::for_each(node.inputs, [&](const std::string& input) { Need(input); });
+  }
+
+  Trace& trace_;
+  SourceLocation location_;
+  absl::flat_hash_map<std::string, Names> wanted_;  // by node
+  SourceGraph graph_;
+  Endpoints endpoints_;
+  std::vector<Array> inputs_;
+};
+
+}  // namespace
+
+Array ComputeInitialValue(const Tensor& tensor, SourceLocation location) {
+  if (!tensor.is_symbolic()) return EagerArray(tensor, location);
+  Trace* owner = thread_state.trace != nullptr ? thread_state.trace->OwnerOf(tensor) : nullptr;
+  if (owner == nullptr) ThrowOutOfScope(tensor, location);
+  const Symbol& symbol = SymbolOf(tensor);
+  // A parameter's handle only describes its variable.
+  if (symbol.info.value && tensor.dtype() != DType::kResource) return symbol.info.value;
+  const auto known = owner->actual_values().find(symbol.InputName());
+  if (known != owner->actual_values().end()) return ComputeInitialValue(known->second, location);
+  return Lifted(*owner, symbol.InputName(), location).Compute();
+}
+
+}  // namespace tracefn::internal
