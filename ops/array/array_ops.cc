@@ -57,6 +57,7 @@ OpList ArrayOps() {
       &kSqueeze,
       &kStopGradient,
       &kStridedSlice,
+      &kStridedSliceGrad,
       &kTensorScatterAdd,
       &kTensorScatterSub,
       &kTensorScatterUpdate,

@@ -55,6 +55,7 @@ extern const OpDef kSplitV;
 extern const OpDef kSqueeze;
 extern const OpDef kStopGradient;
 extern const OpDef kStridedSlice;
+extern const OpDef kStridedSliceGrad;
 extern const OpDef kTensorScatterAdd;
 extern const OpDef kTensorScatterSub;
 extern const OpDef kTensorScatterUpdate;

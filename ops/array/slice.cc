@@ -1,4 +1,4 @@
-// Slice and StridedSlice.
+// Slice, and StridedSlice with its gradient.
 #include <algorithm>
 #include <bit>
 
@@ -112,9 +112,8 @@ struct ResolvedSlice {
 };
 
 // The input's rank is known, and the three vectors have one length. Any size may be unknown.
-absl::StatusOr<ResolvedSlice> Resolve(const OpContext& context, const Dims& begin, const Dims& end,
-                                      const Dims& strides) {
-  const Shape& input = context.shape(0);
+absl::StatusOr<ResolvedSlice> Resolve(const OpContext& context, const Shape& input,
+                                      const Dims& begin, const Dims& end, const Dims& strides) {
   const int entries = static_cast<int>(begin.size());
   const auto mask = [&](std::string_view name) {
     return static_cast<uint64_t>(context.attr<int64_t>(name)) & ((uint64_t{1} << entries) - 1);
@@ -163,7 +162,7 @@ absl::StatusOr<ResolvedSlice> Resolve(const OpContext& context, const Dims& begi
   return slice;
 }
 
-absl::Status InferStridedSlice(InferContext& context) {
+absl::StatusOr<Shape> SlicedShape(const InferContext& context, const Shape& whole) {
   Shape vector = {kUnknown};
   for (int input = 1; input <= 3; ++input) {
     if (!Compatible(vector, context.shape(input))) {
@@ -178,19 +177,42 @@ absl::Status InferStridedSlice(InferContext& context) {
   if (vector[0] > kMaxEntries) {
     return InvalidArgument("a slice has at most {} entries, not {}", kMaxEntries, vector[0]);
   }
-  if (!context.shape(0).has_rank() || !IsKnown(vector[0])) return absl::OkStatus();
+  if (!whole.has_rank() || !IsKnown(vector[0])) return Shape::UnknownRank();
   const auto read = [&](int input) {
     return context.partial_ints(input).value_or(Dims(vector[0], kUnknown));
   };
-  ASSIGN_OR_RETURN(ResolvedSlice slice, Resolve(context, read(1), read(2), read(3)));
-  context.set_shape(std::move(slice.output));
+  ASSIGN_OR_RETURN(ResolvedSlice slice, Resolve(context, whole, read(1), read(2), read(3)));
+  return Shape(std::move(slice.output));
+}
+
+absl::Status InferStridedSlice(InferContext& context) {
+  ASSIGN_OR_RETURN(Shape shape, SlicedShape(context, context.shape(0)));
+  context.set_shape(std::move(shape));
   return absl::OkStatus();
 }
 
-absl::StatusOr<KernelPtr> PrepareStridedSlice(PrepareContext& context) {
+absl::Status InferStridedSliceGrad(InferContext& context) {
+  ASSIGN_OR_RETURN(Shape whole, ShapeFromInput(context, 0));
+  RETURN_IF_ERROR(Validate(whole));
+  ASSIGN_OR_RETURN(const Shape part, SlicedShape(context, whole));
+  if (!Compatible(context.shape(4), part)) {
+    return InvalidArgument("shape of dy was {} instead of {}", context.shape(4), part);
+  }
+  context.set_shape(std::move(whole));
+  return absl::OkStatus();
+}
+
+// Where the elements of a slice lie in the whole.
+struct SliceLayout {
+  Shape counts;
+  Dims strides;
+  int64_t offset;
+};
+
+absl::StatusOr<SliceLayout> LayOut(const PrepareContext& context, const Shape& whole) {
   ASSIGN_OR_RETURN(const ResolvedSlice slice,
-                   Resolve(context, context.ints(1), context.ints(2), context.ints(3)));
-  Dims strides = StridesOf(context.shape(0));
+                   Resolve(context, whole, context.ints(1), context.ints(2), context.ints(3)));
+  Dims strides = StridesOf(whole);
   Dims counts;
   int64_t offset = 0;
   for (size_t axis = 0; axis < strides.size(); ++axis) {
@@ -199,7 +221,39 @@ absl::StatusOr<KernelPtr> PrepareStridedSlice(PrepareContext& context) {
     strides[axis] *= walk.stride;
     counts.push_back(walk.count);
   }
-  return MakeCopyKernel(StridedCopy::ToDense(context.dtype(0), std::move(counts), strides, offset));
+  return SliceLayout{std::move(counts), std::move(strides), offset};
+}
+
+absl::StatusOr<KernelPtr> PrepareStridedSlice(PrepareContext& context) {
+  ASSIGN_OR_RETURN(const SliceLayout slice, LayOut(context, context.shape(0)));
+  return MakeCopyKernel(
+      StridedCopy::ToDense(context.dtype(0), slice.counts, slice.strides, slice.offset));
+}
+
+absl::StatusOr<KernelPtr> PrepareStridedSliceGrad(PrepareContext& context) {
+  const DType dtype = context.output_dtype();
+  const int64_t size = context.output_shape().num_elements();
+  ASSIGN_OR_RETURN(SliceLayout slice, LayOut(context, context.output_shape()));
+  std::vector<CopyStep> steps;
+  if (slice.counts.num_elements() < size) {
+    steps.push_back({StridedCopy::Filling(dtype, size), kFromZero});
+  }
+  if (slice.counts.num_elements() > 0) {
+    const Dims dense = StridesOf(slice.counts);
+    CopyAxes axes;
+    int64_t from_offset = 0;
+    for (int axis = 0; axis < slice.counts.rank(); ++axis) {
+      CopyAxis& walk =
+          axes.emplace_back(CopyAxis{slice.counts[axis], dense[axis], slice.strides[axis]});
+      if (walk.to_stride > 0) continue;
+      // Only a source may be walked backwards.
+      from_offset += (walk.size - 1) * walk.from_stride;
+      slice.offset += (walk.size - 1) * walk.to_stride;
+      walk = {walk.size, -walk.from_stride, -walk.to_stride};
+    }
+    steps.push_back({StridedCopy(dtype, axes, from_offset, slice.offset), 4});
+  }
+  return MakeCopyKernel(context, std::move(steps), StepOrder::kAsGiven);
 }
 
 // From any other start, a slice of the whole length is an error.
@@ -221,6 +275,10 @@ constexpr Rule kDropWholeStridedSlice = {.name = "drop-whole-strided-slice",
 constexpr const Rule* kSliceRules[] = {&kDropWholeSlice};
 constexpr const Rule* kStridedSliceRules[] = {&kDropWholeStridedSlice};
 
+constexpr char kStridedAttrs[] =
+    "T: any, Index: index, begin_mask: int = 0, end_mask: int = 0, ellipsis_mask: int = 0, "
+    "new_axis_mask: int = 0, shrink_axis_mask: int = 0";
+
 }  // namespace
 
 constinit const OpDef kSlice = {.name = "Slice",
@@ -236,12 +294,19 @@ constinit const OpDef kStridedSlice = {
     .name = "StridedSlice",
     .inputs = "input: T, begin: known Index, end: known Index, strides: known Index",
     .outputs = "output: T",
-    .attrs =
-        "T: any, Index: index, begin_mask: int = 0, end_mask: int = 0, ellipsis_mask: int = 0, "
-        "new_axis_mask: int = 0, shrink_axis_mask: int = 0",
+    .attrs = kStridedAttrs,
     .traits = kMovesElements,
     .infer = InferStridedSlice,
     .prepare = PrepareStridedSlice,
     .rules = kStridedSliceRules};
+
+constinit const OpDef kStridedSliceGrad = {
+    .name = "StridedSliceGrad",
+    .inputs =
+        "shape: known Index, begin: known Index, end: known Index, strides: known Index, dy: T",
+    .outputs = "output: T",
+    .attrs = kStridedAttrs,
+    .infer = InferStridedSliceGrad,
+    .prepare = PrepareStridedSliceGrad};
 
 }  // namespace tracefn::internal

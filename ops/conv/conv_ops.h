@@ -13,6 +13,10 @@ extern const OpDef kConv2DBackpropInput;
 extern const OpDef kConv3DBackpropInputV2;
 extern const OpDef kDepthwiseConv2dNativeBackpropInput;
 
+extern const OpDef kConv2DBackpropFilter;
+extern const OpDef kConv3DBackpropFilterV2;
+extern const OpDef kDepthwiseConv2dNativeBackpropFilter;
+
 extern const OpDef kFusedBatchNorm;
 extern const OpDef kFusedBatchNormV2;
 extern const OpDef kFusedBatchNormV3;

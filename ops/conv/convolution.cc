@@ -6,7 +6,9 @@
 #include "tracefn/ops/array/operands.h"
 #include "tracefn/ops/conv/adapters.h"
 #include "tracefn/ops/conv/conv_ops.h"
+#include "tracefn/ops/conv/filter_gradient.h"
 #include "tracefn/ops/fusion/conv_rules.h"
+#include "tracefn/ops/pool/staging.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -35,10 +37,11 @@ absl::Status CheckGroups(int64_t input_channels, int64_t group_inputs, int64_t o
                          output_channels, groups);
 }
 
-absl::StatusOr<Geometry> GeometryOf(const OpContext& context, ConvForm form, const Shape& input) {
+absl::StatusOr<Geometry> GeometryOf(const OpContext& context, ConvForm form, const Shape& input,
+                                    const Shape& filter_shape) {
   const int rank = form.spatial_rank + 2;
-  RETURN_IF_ERROR(CheckRank(context.shape(kFilterInput), rank, "filter"));
-  const Shape filter = WithRank(context.shape(kFilterInput), rank);
+  RETURN_IF_ERROR(CheckRank(filter_shape, rank, "filter"));
+  const Shape filter = WithRank(filter_shape, rank);
   if (std::ranges::count(filter.dims(), 0) > 0) {
     return InvalidArgument("filter must not have zero elements, but has shape {}", filter);
   }
@@ -119,6 +122,37 @@ absl::StatusOr<KernelPtr> PreparePlain(PrepareContext& context) {
   return PrepareConvolution(context, ConvFormOf(context.op()));
 }
 
+absl::Status InferFilterGradient(InferContext& context) {
+  const ConvForm form = ConvFormOf(context.op());
+  RETURN_IF_ERROR(CheckRank(context.shape(kFilterInput), 1, "filter_sizes"));
+  ASSIGN_OR_RETURN(const Shape filter, ShapeFromInput(context, kFilterInput));
+  RETURN_IF_ERROR(Validate(filter));
+  ASSIGN_OR_RETURN(const Geometry geometry, GeometryOf(context, form, context.shape(0), filter));
+  if (!Compatible(context.shape(2), geometry.OutputShape())) {
+    return InvalidArgument(
+        "Size of out_backprop doesn't match computed: it is {}, but an input of shape {} and "
+        "filter_sizes {} give {}",
+        context.shape(2), context.shape(0), filter, geometry.OutputShape());
+  }
+  context.set_shape(WithRank(filter, form.spatial_rank + 2));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<KernelPtr> PrepareFilterGradient(PrepareContext& context) {
+  const ConvForm form = ConvFormOf(context.op());
+  const Shape& filter = context.output_shape();
+  ASSIGN_OR_RETURN(const Geometry geometry, GeometryOf(context, form, context.shape(0), filter));
+  ConvProblem problem = ProblemOf(geometry, form, filter);
+  const bool is_narrow = SizeOf(context.output_dtype()) < sizeof(float);
+  problem.dtype = is_narrow ? DType::kFloat32 : context.output_dtype();
+  KernelPtr kernel = MakeFilterGradientKernel(context, problem);
+  constexpr unsigned kImages = 0b101;
+  if (geometry.window.format.channels_first) {
+    kernel = WithChannelsMovedLast(context, problem.dtype, std::move(kernel), {kImages, false});
+  }
+  return is_narrow ? InFloat32(context, std::move(kernel), {kImages}) : std::move(kernel);
+}
+
 }  // namespace
 
 ConvForm ConvFormOf(const OpDef& op) {
@@ -129,12 +163,14 @@ ConvForm ConvFormOf(const OpDef& op) {
 
 absl::Status InferConvolution(InferContext& context, ConvForm form) {
   if (!form.transposed) {
-    ASSIGN_OR_RETURN(const Geometry geometry, GeometryOf(context, form, context.shape(0)));
+    ASSIGN_OR_RETURN(const Geometry geometry,
+                     GeometryOf(context, form, context.shape(0), context.shape(kFilterInput)));
     context.set_shape(geometry.OutputShape());
     return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(const Shape sizes, TransposedOutputShape(context, form));
-  ASSIGN_OR_RETURN(const Geometry geometry, GeometryOf(context, form, sizes));
+  ASSIGN_OR_RETURN(const Geometry geometry,
+                   GeometryOf(context, form, sizes, context.shape(kFilterInput)));
   if (!Compatible(context.shape(2), geometry.OutputShape())) {
     return InvalidArgument(
         "Size of out_backprop doesn't match computed: it is {}, but input_sizes {} and a filter of "
@@ -151,7 +187,7 @@ absl::StatusOr<KernelPtr> PrepareConvolution(PrepareContext& context, ConvForm f
   const Shape& output = context.output_shape();
   const Shape& filter_shape = context.shape(kFilterInput);
   ASSIGN_OR_RETURN(const Geometry geometry,
-                   GeometryOf(context, form, form.transposed ? output : input));
+                   GeometryOf(context, form, form.transposed ? output : input, filter_shape));
   const DType dtype = context.output_dtype();
   const bool is_narrow = SizeOf(dtype) < sizeof(float);
   ConvProblem problem = ProblemOf(geometry, form, filter_shape);
@@ -192,6 +228,9 @@ namespace {
 constexpr char kConv2DAttrs[] =
     "T: floating|int32, strides: ints, use_cudnn_on_gpu: bool = true, padding: bytes, "
     "explicit_paddings: ints = [], data_format: bytes = 'NHWC', dilations: ints = [1 1 1 1]";
+constexpr char kConv3DAttrs[] =
+    "T: floating, strides: ints, padding: bytes, data_format: bytes = 'NDHWC', "
+    "dilations: ints = [1 1 1 1 1]";
 constexpr char kDepthwiseAttrs[] =
     "T: floating, strides: ints, padding: bytes, explicit_paddings: ints = [], "
     "data_format: bytes = 'NHWC', dilations: ints = [1 1 1 1]";
@@ -222,15 +261,20 @@ constexpr OpDef Transposed(
           .rules = kOtherRules};
 }
 
+constexpr OpDef FilterGradient(std::string_view name, std::string_view attrs) {
+  return {.name = name,
+          .inputs = "input: T, filter_sizes: known int32, out_backprop: T",
+          .outputs = "output: T",
+          .attrs = attrs,
+          .infer = InferFilterGradient,
+          .prepare = PrepareFilterGradient};
+}
+
 }  // namespace
 
 constinit const OpDef kConv2D = Forward("Conv2D", kConv2DAttrs);
 constinit const OpDef kDepthwiseConv2dNative = Forward("DepthwiseConv2dNative", kDepthwiseAttrs);
-constinit const OpDef kConv3D =
-    Forward("Conv3D",
-            "T: floating, strides: ints, padding: bytes, data_format: bytes = 'NDHWC', "
-            "dilations: ints = [1 1 1 1 1]",
-            kOtherRules);
+constinit const OpDef kConv3D = Forward("Conv3D", kConv3DAttrs, kOtherRules);
 
 constinit const OpDef kConv2DBackpropInput = Transposed("Conv2DBackpropInput", kConv2DAttrs);
 constinit const OpDef kDepthwiseConv2dNativeBackpropInput =
@@ -240,5 +284,14 @@ constinit const OpDef kConv3DBackpropInputV2 =
                "T: floating, strides: ints, padding: bytes, data_format: bytes = 'NDHWC', "
                "dilations: ints = [1 1 1 1 1], Tshape: index = int32",
                "input_sizes: known Tshape, filter: T, out_backprop: T");
+
+constinit const OpDef kConv2DBackpropFilter = FilterGradient(
+    "Conv2DBackpropFilter",
+    "T: floating, strides: ints, use_cudnn_on_gpu: bool = true, padding: bytes, "
+    "explicit_paddings: ints = [], data_format: bytes = 'NHWC', dilations: ints = [1 1 1 1]");
+constinit const OpDef kConv3DBackpropFilterV2 =
+    FilterGradient("Conv3DBackpropFilterV2", kConv3DAttrs);
+constinit const OpDef kDepthwiseConv2dNativeBackpropFilter =
+    FilterGradient("DepthwiseConv2dNativeBackpropFilter", kDepthwiseAttrs);
 
 }  // namespace tracefn::internal

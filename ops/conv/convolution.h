@@ -19,7 +19,7 @@ struct ConvForm {
 // In every form.
 inline constexpr int kFilterInput = 1;
 
-// For the six convolution ops.
+// For the convolution ops and their gradients.
 ConvForm ConvFormOf(const OpDef& op);
 
 absl::Status InferConvolution(InferContext& context, ConvForm form);

@@ -3,10 +3,14 @@
 namespace tracefn::internal {
 
 OpList ImageOps() {
-  static constexpr const OpDef* kOps[] = {
-      &kCropAndResize,       &kExtractImagePatches, &kNonMaxSuppression,     &kNonMaxSuppressionV2,
-      &kNonMaxSuppressionV3, &kNonMaxSuppressionV4, &kNonMaxSuppressionV5,   &kResizeArea,
-      &kResizeBicubic,       &kResizeBilinear,      &kResizeNearestNeighbor, &kScaleAndTranslate};
+  static constexpr const OpDef* kOps[] = {&kCropAndResize,         &kExtractImagePatches,
+                                          &kNonMaxSuppression,     &kNonMaxSuppressionV2,
+                                          &kNonMaxSuppressionV3,   &kNonMaxSuppressionV4,
+                                          &kNonMaxSuppressionV5,   &kResizeArea,
+                                          &kResizeBicubic,         &kResizeBicubicGrad,
+                                          &kResizeBilinear,        &kResizeBilinearGrad,
+                                          &kResizeNearestNeighbor, &kResizeNearestNeighborGrad,
+                                          &kScaleAndTranslate,     &kScaleAndTranslateGrad};
   return kOps;
 }
 

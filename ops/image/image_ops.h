@@ -12,6 +12,11 @@ extern const OpDef kResizeBilinear;
 extern const OpDef kResizeNearestNeighbor;
 extern const OpDef kScaleAndTranslate;
 
+extern const OpDef kResizeBicubicGrad;
+extern const OpDef kResizeBilinearGrad;
+extern const OpDef kResizeNearestNeighborGrad;
+extern const OpDef kScaleAndTranslateGrad;
+
 extern const OpDef kExtractImagePatches;
 
 extern const OpDef kNonMaxSuppression;

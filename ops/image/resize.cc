@@ -9,6 +9,7 @@
 #include "tracefn/ops/array/operands.h"
 #include "tracefn/ops/image/filters.h"
 #include "tracefn/ops/image/image_ops.h"
+#include "tracefn/ops/image/resize.h"
 #include "tracefn/ops/pool/staging.h"
 #include "tracefn/ops/simd/resample.h"
 #include "tracefn/runtime/core/array_util.h"
@@ -50,56 +51,6 @@ absl::Status InferResize(InferContext& context) {
   context.set_shape(std::move(shape));
   return absl::OkStatus();
 }
-
-struct ResizeAxis {
-  int64_t input;
-  int64_t output;
-  bool align_corners;
-  bool half_pixel_centers;
-
-  float scale() const {
-    const int64_t less = align_corners && input > 1 && output > 1 ? 1 : 0;
-    return static_cast<float>(input - less) / static_cast<float>(output - less);
-  }
-  // Where output `at` lies in the input.
-  float Position(int64_t at) const {
-    const auto x = static_cast<float>(at);
-    return half_pixel_centers ? std::fma(x + 0.5F, scale(), -0.5F) : x * scale();
-  }
-  // The pixel closest to a whole position.
-  int32_t Clamp(double position) const {
-    return static_cast<int32_t>(std::clamp(position, 0.0, static_cast<double>(input - 1)));
-  }
-  Lerp Around(float position) const {
-    const float lower = std::floor(position);
-    return {Clamp(lower), Clamp(std::ceil(position)), position - lower};
-  }
-};
-
-struct Resize {
-  int64_t batch;
-  ResizeAxis y;
-  ResizeAxis x;
-  int64_t channels;
-
-  static Resize Of(const PrepareContext& context) {
-    const Shape& in = context.shape(0);
-    const Shape& out = context.output_shape();
-    const bool align = context.attr<bool>("align_corners");
-    const bool half = context.attr<bool>("half_pixel_centers");
-    return {out[0], {in[1], out[1], align, half}, {in[2], out[2], align, half}, in[3]};
-  }
-
-  bool keeps_size() const { return y.input == y.output && x.input == x.output; }
-  int64_t input_row_size() const { return x.input * channels; }
-  int64_t input_image_size() const { return y.input * input_row_size(); }
-  int64_t row_size() const { return x.output * channels; }
-  int64_t rows() const { return batch * y.output; }
-  double row_nanos() const {
-    return static_cast<double>(x.output) * (1 + 0.2 * static_cast<double>(channels));
-  }
-  double nanos() const { return static_cast<double>(rows()) * row_nanos(); }
-};
 
 // So that no table is filled for a result that there is no memory for.
 absl::Status CheckRoomForTables(const PrepareContext& context) {
@@ -181,16 +132,6 @@ absl::StatusOr<KernelPtr> PrepareBilinear(PrepareContext& context) {
   return InFloat32(context, MakeKernel({r.nanos(), scratch.bytes()}, std::move(run)));
 }
 
-std::vector<int32_t> NearestOf(const ResizeAxis& axis) {
-  std::vector<int32_t> nearest(axis.output);
-  for (int64_t i = 0; i < axis.output; ++i) {
-    const float position =
-        (static_cast<float>(i) + (axis.half_pixel_centers ? 0.5F : 0)) * axis.scale();
-    nearest[i] = axis.Clamp(axis.align_corners ? std::round(position) : std::floor(position));
-  }
-  return nearest;
-}
-
 // With a size that is known when compiling, a small pixel moves without a call.
 template <size_t kBytes>
 void PickPixels(const void* row, std::span<const int32_t> columns, size_t pixel_bytes, void* out) {
@@ -231,30 +172,6 @@ absl::StatusOr<KernelPtr> PrepareNearest(PrepareContext& context) {
   });
 }
 
-// With half-pixel centers, pixels outside the image do not count. Else they repeat its edge.
-AxisWeights CubicWeights(const ResizeAxis& axis) {
-  constexpr float kSteps = 1024;  // of TensorFlow's table of weights
-  AxisWeights weights = {4, std::vector<WeightedTap>(4 * axis.output)};
-  for (int64_t i = 0; i < axis.output; ++i) {
-    const float position = axis.Position(i);
-    const float whole = std::floor(position);
-    const double fraction = std::nearbyint((position - whole) * kSteps) / kSteps;
-    const std::span<WeightedTap> taps(&weights.taps[4 * i], 4);
-    float total = 0;
-    for (int offset = -1; offset <= 2; ++offset) {
-      const double pixel = double{whole} + offset;
-      WeightedTap& tap = taps[offset + 1];
-      tap.index = axis.Clamp(pixel);
-      if (axis.half_pixel_centers && tap.index != pixel) continue;
-      tap.weight = CubicWeight(axis.half_pixel_centers ? -0.5 : -0.75, std::abs(offset - fraction));
-      total += tap.weight;
-    }
-    if (!axis.half_pixel_centers || total == 0) continue;
-    for (WeightedTap& tap : taps) tap.weight /= total;
-  }
-  return weights;
-}
-
 // A pixel weighs as much as the share of the output that it covers.
 AxisWeights AreaWeights(const ResizeAxis& axis) {
   int64_t terms = 1;
@@ -275,27 +192,6 @@ AxisWeights AreaWeights(const ResizeAxis& axis) {
     }
   }
   return weights;
-}
-
-absl::StatusOr<KernelPtr> MakeWeighingKernel(const PrepareContext& context, const Resize& r,
-                                             AxisWeights ys, AxisWeights xs) {
-  const WorkerScratch scratch(context, r.input_row_size());
-  const double row_nanos = r.row_nanos() * static_cast<double>(xs.terms) +
-                           0.1 * static_cast<double>(ys.terms * r.input_row_size());
-  const KernelNeeds needs = {row_nanos * static_cast<double>(r.rows()), scratch.bytes()};
-  auto run = [=, weigh = ActiveResampleKernels().weigh_runs, ys = std::move(ys),
-              xs = std::move(xs)](const RunArgs& args) {
-    args.parallel.ForRanges(r.rows(), row_nanos, [&](int64_t begin, int64_t end, int worker) {
-      float* const mixed = scratch.Of<float>(args, worker);
-      for (int64_t row = begin; row < end; ++row) {
-        weigh(args.in<float>(0) + row / r.y.output * r.input_image_size(),
-              std::span(ys.taps).subspan(row % r.y.output * ys.terms, ys.terms), ys.terms,
-              r.input_row_size(), mixed);
-        weigh(mixed, xs.taps, xs.terms, r.channels, args.out<float>() + row * r.row_size());
-      }
-    });
-  };
-  return InFloat32(context, MakeKernel(needs, std::move(run)));
 }
 
 template <AxisWeights (*kWeightsOf)(const ResizeAxis&)>
@@ -459,6 +355,61 @@ constexpr OpDef Resizing(std::string_view name, decltype(OpDef::prepare) prepare
 }
 
 }  // namespace
+
+std::vector<int32_t> NearestOf(const ResizeAxis& axis) {
+  std::vector<int32_t> nearest(axis.output);
+  for (int64_t i = 0; i < axis.output; ++i) {
+    const float position =
+        (static_cast<float>(i) + (axis.half_pixel_centers ? 0.5F : 0)) * axis.scale();
+    nearest[i] = axis.Clamp(axis.align_corners ? std::round(position) : std::floor(position));
+  }
+  return nearest;
+}
+
+// With half-pixel centers, pixels outside the image do not count. Else they repeat its edge.
+AxisWeights CubicWeights(const ResizeAxis& axis) {
+  constexpr float kSteps = 1024;  // of TensorFlow's table of weights
+  AxisWeights weights = {4, std::vector<WeightedTap>(4 * axis.output)};
+  for (int64_t i = 0; i < axis.output; ++i) {
+    const float position = axis.Position(i);
+    const float whole = std::floor(position);
+    const double fraction = std::nearbyint((position - whole) * kSteps) / kSteps;
+    const std::span<WeightedTap> taps(&weights.taps[4 * i], 4);
+    float total = 0;
+    for (int offset = -1; offset <= 2; ++offset) {
+      const double pixel = double{whole} + offset;
+      WeightedTap& tap = taps[offset + 1];
+      tap.index = axis.Clamp(pixel);
+      if (axis.half_pixel_centers && tap.index != pixel) continue;
+      tap.weight = CubicWeight(axis.half_pixel_centers ? -0.5 : -0.75, std::abs(offset - fraction));
+      total += tap.weight;
+    }
+    if (!axis.half_pixel_centers || total == 0) continue;
+    for (WeightedTap& tap : taps) tap.weight /= total;
+  }
+  return weights;
+}
+
+absl::StatusOr<KernelPtr> MakeWeighingKernel(const PrepareContext& context, const Resize& r,
+                                             AxisWeights ys, AxisWeights xs) {
+  const WorkerScratch scratch(context, r.input_row_size());
+  const double row_nanos = r.row_nanos() * static_cast<double>(xs.terms) +
+                           0.1 * static_cast<double>(ys.terms * r.input_row_size());
+  const KernelNeeds needs = {row_nanos * static_cast<double>(r.rows()), scratch.bytes()};
+  auto run = [=, weigh = ActiveResampleKernels().weigh_runs, ys = std::move(ys),
+              xs = std::move(xs)](const RunArgs& args) {
+    args.parallel.ForRanges(r.rows(), row_nanos, [&](int64_t begin, int64_t end, int worker) {
+      float* const mixed = scratch.Of<float>(args, worker);
+      for (int64_t row = begin; row < end; ++row) {
+        weigh(args.in<float>(0) + row / r.y.output * r.input_image_size(),
+              std::span(ys.taps).subspan(row % r.y.output * ys.terms, ys.terms), ys.terms,
+              r.input_row_size(), mixed);
+        weigh(mixed, xs.taps, xs.terms, r.channels, args.out<float>() + row * r.row_size());
+      }
+    });
+  };
+  return InFloat32(context, MakeKernel(needs, std::move(run)));
+}
 
 constinit const OpDef kResizeBilinear = Resizing("ResizeBilinear", PrepareBilinear);
 constinit const OpDef kResizeBicubic = Resizing("ResizeBicubic", PrepareWeighing<CubicWeights>);

@@ -3,8 +3,10 @@
 namespace tracefn::internal {
 
 OpList PoolOps() {
-  static constexpr const OpDef* kOps[] = {&kAvgPool, &kAvgPool3D, &kLRN,
-                                          &kMaxPool, &kMaxPool3D, &kMaxPoolV2};
+  static constexpr const OpDef* kOps[] = {
+      &kAvgPool,         &kAvgPool3D,         &kAvgPool3DGrad, &kAvgPoolGrad,       &kLRN,
+      &kMaxPool,         &kMaxPool3D,         &kMaxPool3DGrad, &kMaxPool3DGradGrad, &kMaxPoolGrad,
+      &kMaxPoolGradGrad, &kMaxPoolGradGradV2, &kMaxPoolGradV2, &kMaxPoolV2};
   return kOps;
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <utility>
+#include <vector>
 
 #include "tracefn/ops/array/strided_copy.h"
 #include "tracefn/ops/conv/convolver.h"
@@ -16,6 +17,7 @@ struct Stage {
   std::function<void(const void* from, void* to, Parallel parallel)> run;
   int64_t size = 0;
   double nanos = 0;
+  size_t at = 0;  // in scratch memory
 };
 
 Stage Casting(DType from_dtype, DType to_dtype, int64_t size) {
@@ -37,22 +39,29 @@ Stage SwappingLastAxes(DType dtype, const Shape& shape) {
           copy.num_elements(), copy.nanos()};
 }
 
-// The staged copies are of `dtype`.
-KernelPtr Staged(int num_inputs, DType dtype, Stage before, KernelPtr inner, Stage after) {
-  if (!before.run && !after.run) return inner;
+// The staged copies are of `dtype`. `before` has a stage for each input.
+KernelPtr Staged(DType dtype, std::vector<Stage> before, KernelPtr inner, Stage after) {
+  const auto copies = [](const Stage& stage) { return stage.run != nullptr; };
+  if (std::ranges::none_of(before, copies) && !after.run) return inner;
   ScratchLayout scratch;
   scratch.Add(static_cast<int64_t>(inner->needs().scratch_bytes), 1);
-  const size_t input_at = scratch.Add(before.size, SizeOf(dtype));
-  const size_t output_at = scratch.Add(after.size, SizeOf(dtype));
-  const KernelNeeds needs = {before.nanos + inner->needs().nanos + after.nanos, scratch.bytes()};
-  return MakeKernel(needs, [=, before = std::move(before), inner = std::move(inner),
+  KernelNeeds needs = {.nanos = inner->needs().nanos, .flops = inner->needs().flops};
+  const auto place = [&](Stage& stage) {
+    stage.at = scratch.Add(stage.size, SizeOf(dtype));
+    needs.nanos += stage.nanos;
+  };
+  for (Stage& stage : before) place(stage);
+  place(after);
+  needs.scratch_bytes = scratch.bytes();
+  return MakeKernel(needs, [before = std::move(before), inner = std::move(inner),
                             after = std::move(after)](const RunArgs& args) {
-    absl::InlinedVector<const void*, 4> inputs(args.inputs, args.inputs + num_inputs);
-    if (before.run) {
-      before.run(inputs[0], args.scratch + input_at, args.parallel);
-      inputs[0] = args.scratch + input_at;
+    absl::InlinedVector<const void*, 5> inputs(args.inputs, args.inputs + before.size());
+    for (size_t i = 0; i < before.size(); ++i) {
+      if (!before[i].run) continue;
+      before[i].run(inputs[i], args.scratch + before[i].at, args.parallel);
+      inputs[i] = args.scratch + before[i].at;
     }
-    void* const output = after.run ? args.scratch + output_at : args.outputs[0];
+    void* const output = after.run ? args.scratch + after.at : args.outputs[0];
     RETURN_IF_ERROR(inner->Run({inputs.data(), &output, args.scratch, args.parallel}));
     if (after.run) after.run(output, args.outputs[0], args.parallel);
     return absl::OkStatus();
@@ -61,29 +70,40 @@ KernelPtr Staged(int num_inputs, DType dtype, Stage before, KernelPtr inner, Sta
 
 }  // namespace
 
-WorkerScratch::WorkerScratch(const PrepareContext& context, int64_t count, size_t element_bytes) {
+WorkerScratch::WorkerScratch(int threads, int64_t count, size_t element_bytes) {
   ScratchLayout part;
   part.Add(count, element_bytes);
   part_bytes_ = part.Add(0);
   ScratchLayout all;
-  all.Add(MultiplyDims(context.threads(), static_cast<int64_t>(part_bytes_)), 1);
+  all.Add(MultiplyDims(threads, static_cast<int64_t>(part_bytes_)), 1);
   bytes_ = all.bytes();
 }
 
-KernelPtr InFloat32(const PrepareContext& context, KernelPtr inner) {
+KernelPtr InFloat32(const PrepareContext& context, KernelPtr inner, StagedOperands staged) {
   constexpr DType kFloat32 = DType::kFloat32;
-  return Staged(context.num_inputs(), kFloat32,
-                Casting(context.dtype(0), kFloat32, context.shape(0).num_elements()),
-                std::move(inner),
-                Casting(kFloat32, context.output_dtype(), context.output_shape().num_elements()));
+  std::vector<Stage> before(context.num_inputs());
+  for (int i = 0; i < context.num_inputs(); ++i) {
+    if ((staged.inputs >> i & 1) == 0) continue;
+    before[i] = Casting(context.dtype(i), kFloat32, context.shape(i).num_elements());
+  }
+  return Staged(kFloat32, std::move(before), std::move(inner),
+                Casting(kFloat32, staged.output ? context.output_dtype() : kFloat32,
+                        context.output_shape().num_elements()));
 }
 
-KernelPtr WithChannelsMovedLast(const PrepareContext& context, DType dtype, KernelPtr inner) {
-  const Shape& in = context.shape(0);
+KernelPtr WithChannelsMovedLast(const PrepareContext& context, DType dtype, KernelPtr inner,
+                                StagedOperands staged) {
+  std::vector<Stage> before(context.num_inputs());
+  for (int i = 0; i < context.num_inputs(); ++i) {
+    if ((staged.inputs >> i & 1) == 0) continue;
+    const Shape& in = context.shape(i);
+    before[i] = SwappingLastAxes(dtype, {in[0], in[1], in.Product(2, in.rank())});
+  }
   const Shape& out = context.output_shape();
-  return Staged(context.num_inputs(), dtype,
-                SwappingLastAxes(dtype, {in[0], in[1], in.Product(2, in.rank())}), std::move(inner),
-                SwappingLastAxes(dtype, {out[0], out.Product(2, out.rank()), out[1]}));
+  return Staged(dtype, std::move(before), std::move(inner),
+                staged.output
+                    ? SwappingLastAxes(dtype, {out[0], out.Product(2, out.rank()), out[1]})
+                    : Stage());
 }
 
 }  // namespace tracefn::internal

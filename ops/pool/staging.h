@@ -10,7 +10,9 @@ namespace tracefn::internal {
 class WorkerScratch {
  public:
   WorkerScratch() = default;
-  WorkerScratch(const PrepareContext& context, int64_t count, size_t element_bytes = sizeof(float));
+  WorkerScratch(int threads, int64_t count, size_t element_bytes);
+  WorkerScratch(const PrepareContext& context, int64_t count, size_t element_bytes = sizeof(float))
+      : WorkerScratch(context.threads(), count, element_bytes) {}
 
   size_t bytes() const { return bytes_; }
 
@@ -24,11 +26,17 @@ class WorkerScratch {
   size_t bytes_ = 0;
 };
 
-// `inner` takes input 0 and gives output 0 in float32, whichever real dtypes the op has there.
-KernelPtr InFloat32(const PrepareContext& context, KernelPtr inner);
+struct StagedOperands {
+  unsigned inputs = 1;  // a bit for each
+  bool output = true;   // the first
+};
 
-// `inner` takes input 0 and gives output 0 in `dtype` with their channels last, and the result has
-// them on axis 1.
-KernelPtr WithChannelsMovedLast(const PrepareContext& context, DType dtype, KernelPtr inner);
+// `inner` has those operands in float32, whichever real dtypes the op has there.
+KernelPtr InFloat32(const PrepareContext& context, KernelPtr inner, StagedOperands staged = {});
+
+// `inner` has those operands in `dtype` with their channels last, and the result has them on
+// axis 1.
+KernelPtr WithChannelsMovedLast(const PrepareContext& context, DType dtype, KernelPtr inner,
+                                StagedOperands staged = {});
 
 }  // namespace tracefn::internal

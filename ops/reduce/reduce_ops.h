@@ -37,6 +37,10 @@ extern const OpDef kDenseBincount;
 extern const OpDef kLogSoftmax;
 extern const OpDef kSoftmax;
 
+extern const OpDef kL2Loss;
+extern const OpDef kSoftmaxCrossEntropyWithLogits;
+extern const OpDef kSparseSoftmaxCrossEntropyWithLogits;
+
 OpList ReduceOps();
 
 }  // namespace tracefn::internal
