@@ -15,6 +15,7 @@
 #include "tracefn/ops/reduce/reduce_ops.h"
 #include "tracefn/ops/signal/signal_ops.h"
 #include "tracefn/ops/sparse/sparse_ops.h"
+#include "tracefn/ops/state/optimizer_ops.h"
 #include "tracefn/ops/state/variable_ops.h"
 #include "tracefn/ops/strings/string_ops.h"
 #include "tracefn/runtime/op/structural.h"
@@ -24,24 +25,10 @@ namespace tracefn::internal {
 const Registry& AllOps() {
   // Never destroyed, so that it serves static destructors too.
   static const auto* const registry = new Registry({
-      ArrayOps(),
-      ConvOps(),
-      DebugOps(),
-      ImageOps(),
-      PoolOps(),
-      ListOps(),
-      ProductOps(),
-      ElementwiseOps(),
-      RaggedOps(),
-      RandomOps(),
-      ReduceOps(),
-      LookupOps(),
-      ParsingOps(),
-      StringOps(),
-      SparseOps(),
-      SignalOps(),
-      StructuralOps(),
-      VariableOps(),
+      ArrayOps(),  ConvOps(),       DebugOps(),       ImageOps(),     PoolOps(),
+      ListOps(),   ProductOps(),    ElementwiseOps(), RaggedOps(),    RandomOps(),
+      ReduceOps(), LookupOps(),     ParsingOps(),     StringOps(),    SparseOps(),
+      SignalOps(), StructuralOps(), VariableOps(),    OptimizerOps(),
   });
   return *registry;
 }

@@ -24,7 +24,8 @@ class FunctionState {
 
   // The path of a hot loop: eager tensors for which there is a trace. False if it did nothing.
   bool CallIfCached(Invocation& invocation) {
-    if (thread_state.trace != nullptr || functions_run_eagerly.load(std::memory_order_relaxed)) {
+    if (thread_state.trace != nullptr || thread_state.recorder != nullptr ||
+        functions_run_eagerly.load(std::memory_order_relaxed)) {
       return false;
     }
     absl::InlinedVector<const Array*, 64> inputs;

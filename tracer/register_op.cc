@@ -5,8 +5,8 @@
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/op/kernel.h"
-#include "tracefn/runtime/op/open_op.h"
 #include "tracefn/runtime/op/signature.h"
+#include "tracefn/tracer/gradients/user_rule.h"
 #include "tracefn/tracer/internal/bridge.h"
 #include "tracefn/tracer/internal/registered_ops.h"
 #include "tracefn/tracer/internal/symbol.h"
@@ -34,7 +34,7 @@ absl::Status CallUser(absl::FunctionRef<absl::Status()> body) {
   return status;
 }
 
-class UserOp final : public OpenOp {
+class UserOp final : public UserRule {
  public:
   UserOp(std::string_view name, InferFunction infer, ComputeFunction compute, OpOptions options)
       : name_(name),
@@ -53,6 +53,7 @@ class UserOp final : public OpenOp {
   }
 
   const OpDef& definition() const { return definition_; }
+  const OpGradientFunction& gradient() const override { return options_.gradient; }
 
   absl::Status AddOutputTypes(Attrs& attrs, std::span<const TensorInfo> inputs) const override {
     ASSIGN_OR_RETURN(const TensorInfos outputs, Outputs(attrs, inputs));

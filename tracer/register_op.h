@@ -52,6 +52,17 @@ using InferFunction =
 using ComputeFunction =
     std::function<std::vector<Tensor>(const std::vector<Tensor>&, const OpAttributes&)>;
 
+// One use of an op, as its gradient sees it. The tensors may be symbolic.
+struct OpGradientArgs {
+  const std::vector<Tensor>& inputs;
+  const std::vector<Tensor>& outputs;
+  // By output. It is zeros for one that the target does not need, and None for one not of floats.
+  const std::vector<Tensor>& output_gradients;
+  const OpAttributes& attributes;
+};
+// Gives a gradient, or None, for each input. It is written with ops, and runs when a tape needs it.
+using OpGradientFunction = std::function<std::vector<Tensor>(const OpGradientArgs&)>;
+
 struct OpOptions {
   // TensorFlow's names for the outputs, by which a graph's functions refer to them. An op with
   // several needs them: one for each, or a single one for a list.
@@ -59,6 +70,8 @@ struct OpOptions {
   // Whether it has an effect, or two calls may differ. If not, a node is dropped when nothing needs
   // it, merged with its like, and computed ahead of time if its inputs are constants.
   bool stateful = false;
+  // Without one, a gradient that reaches the op is a LookupError.
+  OpGradientFunction gradient = {};
 };
 
 // From now on, and for the life of the process, raw_op and the functions of loaded models use this

@@ -98,6 +98,7 @@ class Importer {
 
   absl::StatusOr<Graph> ImportTop(const Endpoints& endpoints) && {
     const SourceGraph& source = session_.source;
+    fetches_handles_ = endpoints.fetches_handles;
     ASSIGN_OR_RETURN(const NodeIndex nodes, NodeIndex::Build(source.nodes));
     const Frame top = {&nodes,
                        source.environment ? source.environment : std::make_shared<Environment>()};
@@ -191,7 +192,8 @@ class Importer {
     name.is_control = is_target;
     ASSIGN_OR_RETURN(const Reference reference, frames_.ResolveAt(task, name));
     ASSIGN_OR_RETURN(Found found, WalkTo(reference));
-    if (found.value.node != nullptr && kHandleTypes.contains(found.value.dtype())) {
+    if (found.value.node != nullptr && !fetches_handles_ &&
+        kHandleTypes.contains(found.value.dtype())) {
       return InvalidArgument("'{}' is a {}, which cannot be fetched", tensor,
                              NameOf(found.value.dtype()));
     }
@@ -379,6 +381,7 @@ class Importer {
   Session& session_;
   Frames frames_;
   Graph graph_;
+  bool fetches_handles_ = false;
   absl::flat_hash_map<Task, Outcome> outcomes_;
 };
 

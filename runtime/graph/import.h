@@ -24,6 +24,7 @@ struct Endpoints {
   std::vector<Feed> feeds = {};
   std::vector<std::string> fetches = {};
   std::vector<std::string> targets = {};  // nodes to run for their effects
+  bool fetches_handles = false;           // whether a fetch may be a resource or a variant
 };
 
 // Prunes and inlines. The graph's inputs are the feeds and its results the fetches, in order. Only

@@ -28,6 +28,10 @@ absl::StatusOr<Attrs> DeclaredAttrs(const SourceNode& node, const OpDef& op) {
   Attrs attrs;
   for (const AttrSpec& spec : op.signature().attrs)
     RETURN_IF_ERROR(CopyAttr(node, spec.name, attrs));
+  // Tapes need those that name a custom gradient.
+  for (const Attr& attr : node.attrs) {
+    if (&op == &kIdentityN && attr.name.starts_with("_gradient_")) attrs.Set(attr.name, attr.value);
+  }
   return attrs;
 }
 

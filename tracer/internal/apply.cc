@@ -9,6 +9,7 @@
 #include "tracefn/runtime/state/variable.h"
 #include "tracefn/tracer/config.h"
 #include "tracefn/tracer/internal/literals.h"
+#include "tracefn/tracer/internal/recorder.h"
 #include "tracefn/tracer/internal/trace.h"
 #include "tracefn/tracer/internal/variables.h"
 
@@ -60,6 +61,17 @@ class Application {
                                           : trace.AddConstant(Converted(i), argument, location_));
     }
     return trace.AddOp(op_, symbols, attrs_, std::move(node), location_);
+  }
+
+  // Tapes know an input as it was given, not as a trace has captured it.
+  void TellTapes(std::span<const Tensor> outputs) {
+    std::vector<Tensor> tensors;
+    tensors.reserve(inputs_.size());
+    for (int i = 0; i < count(); ++i) {
+      const Tensor* tensor = inputs_[i].tensor;
+      tensors.push_back(tensor != nullptr ? *tensor : TensorAccess::Make(Converted(i)));
+    }
+    thread_state.recorder->note_op(op_, attrs_, std::move(tensors), outputs, location_);
   }
 
  private:
@@ -150,8 +162,8 @@ std::optional<TensorInfo> VariableInfo(const Operand& operand) {
 
 Tensor Apply(const OpDef& op, absl::Span<const Input> inputs, const Attrs& attrs,
              std::string_view name) {
-  if (HasVariables(inputs)) [[unlikely]] {
-    std::vector<Tensor> outputs = ApplyToValues(op, inputs, attrs, name);
+  if (thread_state.recorder != nullptr || HasVariables(inputs)) [[unlikely]] {
+    std::vector<Tensor> outputs = ApplyAll(op, inputs, attrs, name);
     return outputs.empty() ? Tensor() : std::move(outputs[0]);
   }
   Application application(op, inputs, attrs);
@@ -168,12 +180,14 @@ std::vector<Tensor> ApplyAll(const OpDef& op, absl::Span<const Input> inputs, co
   if (HasVariables(inputs)) [[unlikely]]
     return ApplyToValues(op, inputs, attrs, name);
   Application application(op, inputs, attrs);
-  if (Trace* trace = thread_state.trace) return application.Record(*trace, name);
   std::vector<Tensor> outputs;
-  absl::StatusOr<Arrays> arrays = application.Compute();
-  for (Array& output : *arrays) {
-    outputs.push_back(TensorAccess::Make(std::move(output)));
+  if (Trace* trace = thread_state.trace) {
+    outputs = application.Record(*trace, name);
+  } else {
+    absl::StatusOr<Arrays> arrays = application.Compute();
+    for (Array& output : *arrays) outputs.push_back(TensorAccess::Make(std::move(output)));
   }
+  if (thread_state.recorder != nullptr) application.TellTapes(outputs);
   return outputs;
 }
 

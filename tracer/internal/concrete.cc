@@ -3,6 +3,7 @@
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/tracer/config.h"
 #include "tracefn/tracer/internal/key_text.h"
+#include "tracefn/tracer/internal/recorder.h"
 
 namespace tracefn::internal {
 
@@ -21,13 +22,17 @@ void Concrete::CheckInput(size_t index, const Tensor& tensor, SourceLocation loc
 
 Tensors Concrete::Call(std::span<const Tensor* const> inputs, SourceLocation location) const {
   Trace* trace = thread_state.trace;
-  if (trace == nullptr) {
+  if (trace == nullptr && thread_state.recorder == nullptr) {
     absl::InlinedVector<const Array*, 16> arrays;
     for (const Tensor* input : inputs) arrays.push_back(&EagerArray(*input, location));
     return Run(arrays);
   }
   std::vector<Tensor> all_inputs;
   for (const Tensor* input : inputs) all_inputs.push_back(*input);
+  if (trace == nullptr) {
+    const auto results = thread_state.recorder->call(*this, std::move(all_inputs), location);
+    return {results.begin(), results.end()};
+  }
   for (const CapturedInput& capture : definition_.recording.captures) {
     all_inputs.push_back(capture.value);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/container/inlined_vector.h>
+#include <absl/functional/function_ref.h>
 
 #include <atomic>
 #include <functional>
@@ -85,10 +86,21 @@ class Concrete {
   }
   Tensors Call(std::span<const Tensor* const> inputs, SourceLocation location) const;
 
+  // It takes the inputs, and then the captures.
+  const Callee& AsCallee() const;
+  std::span<const CapturedInput> captures() const { return definition_.recording.captures; }
+  const ProgramOptions& options() const { return definition_.options; }
+
+  // What tapes keep for it, which `make` gives the first time.
+  Object& TapeCache(absl::FunctionRef<std::unique_ptr<Object>()> make) const {
+    const std::lock_guard lock(tape_mutex_);
+    if (!tape_cache_) tape_cache_ = make();
+    return *tape_cache_;
+  }
+
  private:
   const Program& Compile() const;
   Graph ImportTrace() const;
-  const Callee& AsCallee() const;
 
   const Definition definition_;
   const std::shared_ptr<const std::vector<std::string>> output_names_;
@@ -98,6 +110,9 @@ class Concrete {
   mutable std::optional<Graph> imported_;
   mutable std::optional<Program> program_;
   mutable std::optional<Callee> callee_;
+
+  mutable std::mutex tape_mutex_;
+  mutable std::unique_ptr<Object> tape_cache_;
 };
 
 struct ConcreteAccess {

@@ -12,6 +12,7 @@
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/runtime/state/variable.h"
 #include "tracefn/tracer/internal/bridge.h"
+#include "tracefn/tracer/internal/recorder.h"
 #include "tracefn/tracer/internal/variables.h"
 
 namespace tracefn::internal {
@@ -188,6 +189,11 @@ std::vector<Tensor> Trace::AddOwner(const OpDef& op, const Attrs& attrs,
                                     std::span<const Callee> callees, std::span<const Tensor> inputs,
                                     std::span<const TensorInfo> outputs, std::string name,
                                     SourceLocation location) {
+  if (const Recorder* recorder = thread_state.recorder) {
+    if (auto results = recorder->add_owner({op, attrs, callees, inputs, outputs, name, location})) {
+      return *std::move(results);
+    }
+  }
   SourceNode node = NodeOf(op, std::move(name), location);
   std::vector<Tensor> symbols;
   DTypes dtypes;

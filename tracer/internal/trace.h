@@ -82,6 +82,7 @@ class Trace {
     std::string outer_;
   };
 
+  uint64_t id() const { return id_; }  // grows with each trace that starts
   bool Owns(const Tensor& tensor) const {
     return tensor.is_symbolic() && TensorAccess::symbol(tensor)->trace_id == id_;
   }
