@@ -1,115 +1,20 @@
 #include "tracefn/ops/random/random_ops.h"
 
 #include <algorithm>
-#include <atomic>
-#include <random>
 
 #include "tracefn/ops/array/indices.h"
 #include "tracefn/ops/array/operands.h"
 #include "tracefn/ops/random/distributions.h"
+#include "tracefn/ops/random/sources.h"
+#include "tracefn/ops/state/operand.h"
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/op/context.h"
 #include "tracefn/runtime/op/kernel.h"
 #include "tracefn/runtime/op/shape_rules.h"
+#include "tracefn/runtime/passes/rule.h"
 
 namespace tracefn::internal {
 namespace {
-
-// TensorFlow's numbers for the algorithms.
-constexpr int32_t kPhiloxAlgorithm = 1;
-constexpr int32_t kAutoSelectAlgorithm = 3;
-
-absl::Status CheckSeedShape(const Shape& shape) {
-  if (Compatible(shape, {2})) return absl::OkStatus();
-  return InvalidArgument("seed must have shape [2], not {}", shape);
-}
-
-// A stateless op's seed is scrambled under a fixed key, so that close seeds give unrelated streams.
-Philox StreamOfSeed(DType dtype, const void* seed) {
-  const auto part = [&](int i) {
-    return static_cast<uint64_t>(dtype == DType::kInt32 ? static_cast<const int32_t*>(seed)[i]
-                                                        : static_cast<const int64_t*>(seed)[i]);
-  };
-  const Philox::Block mixed = Philox{0x02461e293ec8f720, part(0), part(1)}.Generate();
-  return {Philox::Join(mixed[0], mixed[1]), 0, Philox::Join(mixed[2], mixed[3])};
-}
-
-// The three classes below are the places where an op may get its stream. `Check` looks at the
-// inputs that follow the shape, and `Take` gives the stream for one call's `count` elements.
-
-class FromNodeState {
- public:
-  static absl::Status Check(const InferContext& /*context*/) { return absl::OkStatus(); }
-
-  explicit FromNodeState(const PrepareContext& context)
-      : stream_(context.state().GetOrMake<Stream>(context.attr<int64_t>("seed"),
-                                                  context.attr<int64_t>("seed2"))) {}
-
-  absl::StatusOr<Philox> Take(const RunArgs& /*args*/, uint64_t count) const {
-    return stream_->start.Skipped(
-        stream_->used.fetch_add(count * kBlocksReservedPerElement, std::memory_order_relaxed));
-  }
-
- private:
-  struct Stream {
-    Stream(int64_t seed, int64_t seed2)
-        : start{static_cast<uint64_t>(seed), 0, static_cast<uint64_t>(seed2)} {
-      if (seed != 0 || seed2 != 0) return;
-      std::random_device entropy;
-      start = {Philox::Join(entropy(), entropy()), 0, Philox::Join(entropy(), entropy())};
-    }
-
-    Philox start;
-    std::atomic<uint64_t> used = 0;
-  };
-
-  std::shared_ptr<Stream> stream_;
-};
-
-template <int kInput>
-class FromSeedAt {
- public:
-  static absl::Status Check(const InferContext& context) {
-    return CheckSeedShape(context.shape(kInput));
-  }
-
-  explicit FromSeedAt(const PrepareContext& context) : dtype_(context.dtype(kInput)) {}
-
-  absl::StatusOr<Philox> Take(const RunArgs& args, uint64_t /*count*/) const {
-    return StreamOfSeed(dtype_, args.inputs[kInput]);
-  }
-
- private:
-  DType dtype_;
-};
-
-using FromSeed = FromSeedAt<1>;
-
-class FromKeyAndCounter {
- public:
-  static absl::Status Check(const InferContext& context) {
-    if (!Compatible(context.shape(1), {1})) {
-      return InvalidArgument("key must have shape [1], not {}", context.shape(1));
-    }
-    const Shape& counter = context.shape(2);
-    RETURN_IF_ERROR(CheckRank(counter, 1, "counter"));
-    if (counter.is_static() && counter[0] < 2) {
-      return InvalidArgument("counter must have at least 2 elements, but has shape {}", counter);
-    }
-    return CheckRank(context.shape(3), 0, "alg");
-  }
-
-  explicit FromKeyAndCounter(const PrepareContext& /*context*/) {}
-
-  static absl::StatusOr<Philox> Take(const RunArgs& args, uint64_t /*count*/) {
-    const int32_t algorithm = *args.in<int32_t>(3);
-    if (algorithm != kPhiloxAlgorithm && algorithm != kAutoSelectAlgorithm) {
-      return InvalidArgument("Unsupported algorithm id: {}; only Philox (1) is supported",
-                             algorithm);
-    }
-    return Philox{*args.in<uint64_t>(1), args.in<uint64_t>(2)[0], args.in<uint64_t>(2)[1]};
-  }
-};
 
 template <typename Source>
 absl::Status InferRandom(InferContext& context) {
@@ -221,15 +126,101 @@ absl::StatusOr<KernelPtr> PrepareGetKeyCounter(PrepareContext& context) {
   });
 }
 
-template <Distribution kDistribution>
+// A generator's variable holds a counter of two words, and then the key.
+constexpr int64_t kGeneratorWords = 3;
+
+absl::Status InferReadAndSkip(InferContext& context) {
+  RETURN_IF_ERROR(DeclaredShape(context, DType::kInt64).status());
+  RETURN_IF_ERROR(CheckRank(context.shape(1), 0, "alg"));
+  context.set_shape({kGeneratorWords});
+  return CheckRank(context.shape(2), 0, "delta");
+}
+
+absl::StatusOr<KernelPtr> PrepareReadAndSkip(PrepareContext& /*context*/) {
+  return MakeKernel({}, [](const RunArgs& args) -> absl::Status {
+    RETURN_IF_ERROR(CheckAlgorithm(*args.in<int32_t>(1)));
+    ASSIGN_OR_RETURN(VariableCell* const variable, VariableOf(args, DType::kInt64));
+    return variable->Update([&](Array& state) {
+      if (state.shape().rank() != 1 || state.size() < kGeneratorWords) {
+        return InvalidArgument("a generator's state must have shape [3], not {}", state.shape());
+      }
+      auto* const words = static_cast<uint64_t*>(state.mutable_data());
+      std::copy_n(words, kGeneratorWords, args.out<uint64_t>());
+      const Philox next = Philox{words[2], words[0], words[1]}.Skipped(*args.in<uint64_t>(2) *
+                                                                       kBlocksReservedPerElement);
+      words[0] = next.counter_low;
+      words[1] = next.counter_high;
+      return absl::OkStatus();
+    });
+  });
+}
+
+absl::StatusOr<KernelPtr> PrepareSkipDraw(PrepareContext& /*context*/) {
+  return MakeKernel({}, [](const RunArgs& /*args*/) { NextStream(); });
+}
+
+constinit const OpDef kSkipDraw = {.name = "_SkipDraw",
+                                   .traits = kEffect,
+                                   .infer = [](InferContext&) { return absl::OkStatus(); },
+                                   .prepare = PrepareSkipDraw};
+
+// A draw that nothing reads only gives up its turn. One with a seed of its own stays, since it
+// moves its stream on by its size.
+bool SkipUnusedDraw(Graph& graph, Node& node) {
+  if (node.has_uses() || !node.must_run() || node.attr<int64_t>("seed") != 0) return false;
+  const absl::StatusOr<Node*> skip = graph.Add(
+      {.op = &kSkipDraw, .origins = {node.origins().begin(), node.origins().end()}}, &node);
+  if (!skip.ok()) return false;
+  graph.SetMustRun(**skip, true);
+  graph.SetMustRun(node, false);
+  return true;
+}
+
+constexpr Rule kSkipUnusedDraw = {
+    .name = "skip-unused-draw", .phase = Phase::kFuseAnchored, .apply = SkipUnusedDraw};
+constexpr const Rule* kSharedRules[] = {&kSkipUnusedDraw};
+
+template <typename Source>
+constexpr bool kIsShared = std::is_same_v<Source, FromProcess>;
+template <typename Source>
+constexpr uint32_t kStatefulTraits = kIsShared<Source> ? kStateful | kEffect : kStateful;
+template <typename Source>
+constexpr auto kStatefulRules = std::span<const Rule* const>(kSharedRules, kIsShared<Source>);
+
+template <typename Source, Distribution kDistribution>
 constexpr OpDef StatefulOp(std::string_view name) {
   return {.name = name,
           .inputs = "shape: known T",
           .outputs = "output: dtype",
           .attrs = "seed: int = 0, seed2: int = 0, dtype: floating, T: index",
-          .traits = kStateful,
-          .infer = InferRandom<FromNodeState>,
-          .prepare = PrepareRandom<FromNodeState, kDistribution>};
+          .traits = kStatefulTraits<Source>,
+          .infer = InferRandom<Source>,
+          .prepare = PrepareRandom<Source, kDistribution>,
+          .rules = kStatefulRules<Source>};
+}
+
+template <typename Source>
+constexpr OpDef UniformIntOp() {
+  return {.name = "RandomUniformInt",
+          .inputs = "shape: known T, minval: Tout, maxval: Tout",
+          .outputs = "output: Tout",
+          .attrs = "seed: int = 0, seed2: int = 0, Tout: index, T: index",
+          .traits = kStatefulTraits<Source>,
+          .infer = InferRandomInt<Source>,
+          .prepare = PrepareRandom<Source, Distribution::kUniformInt>,
+          .rules = kStatefulRules<Source>};
+}
+
+template <typename Source>
+constexpr OpDef MultinomialOp() {
+  return {.name = "Multinomial",
+          .inputs = "logits: T, num_samples: known int32",
+          .outputs = "output: output_dtype",
+          .attrs = "seed: int = 0, seed2: int = 0, T: floating, output_dtype: index = int64",
+          .traits = kStatefulTraits<Source>,
+          .infer = InferMultinomial<Source>,
+          .prepare = PrepareMultinomial<Source>,
+          .rules = kStatefulRules<Source>};
 }
 
 template <Distribution kDistribution>
@@ -254,20 +245,30 @@ constexpr OpDef KeyedOp(std::string_view name) {
 
 }  // namespace
 
-constinit const OpDef kRandomUniform = StatefulOp<Distribution::kUniform>("RandomUniform");
+constinit const OpDef kRandomUniform =
+    StatefulOp<FromNodeState, Distribution::kUniform>("RandomUniform");
 constinit const OpDef kRandomStandardNormal =
-    StatefulOp<Distribution::kNormal>("RandomStandardNormal");
+    StatefulOp<FromNodeState, Distribution::kNormal>("RandomStandardNormal");
 constinit const OpDef kTruncatedNormal =
-    StatefulOp<Distribution::kTruncatedNormal>("TruncatedNormal");
+    StatefulOp<FromNodeState, Distribution::kTruncatedNormal>("TruncatedNormal");
+constinit const OpDef kRandomUniformInt = UniformIntOp<FromNodeState>();
+constinit const OpDef kMultinomial = MultinomialOp<FromNodeState>();
 
-constinit const OpDef kRandomUniformInt = {
-    .name = "RandomUniformInt",
-    .inputs = "shape: known T, minval: Tout, maxval: Tout",
-    .outputs = "output: Tout",
-    .attrs = "seed: int = 0, seed2: int = 0, Tout: index, T: index",
-    .traits = kStateful,
-    .infer = InferRandomInt<FromNodeState>,
-    .prepare = PrepareRandom<FromNodeState, Distribution::kUniformInt>};
+constinit const OpDef kSharedRandomUniform =
+    StatefulOp<FromProcess, Distribution::kUniform>("RandomUniform");
+constinit const OpDef kSharedRandomStandardNormal =
+    StatefulOp<FromProcess, Distribution::kNormal>("RandomStandardNormal");
+constinit const OpDef kSharedTruncatedNormal =
+    StatefulOp<FromProcess, Distribution::kTruncatedNormal>("TruncatedNormal");
+constinit const OpDef kSharedRandomUniformInt = UniformIntOp<FromProcess>();
+constinit const OpDef kSharedMultinomial = MultinomialOp<FromProcess>();
+
+constinit const OpDef kRngReadAndSkip = {.name = "RngReadAndSkip",
+                                         .inputs = "resource: resource, alg: int32, delta: uint64",
+                                         .outputs = "value: int64",
+                                         .traits = kEffect,
+                                         .infer = InferReadAndSkip,
+                                         .prepare = PrepareReadAndSkip};
 
 constinit const OpDef kStatelessRandomUniform =
     SeededOp<Distribution::kUniform>("StatelessRandomUniform");
@@ -313,15 +314,6 @@ constinit const OpDef kStatelessRandomGetKeyCounter = {.name = "StatelessRandomG
                                                        .infer = InferGetKeyCounter,
                                                        .prepare = PrepareGetKeyCounter};
 
-constinit const OpDef kMultinomial = {
-    .name = "Multinomial",
-    .inputs = "logits: T, num_samples: known int32",
-    .outputs = "output: output_dtype",
-    .attrs = "seed: int = 0, seed2: int = 0, T: floating, output_dtype: index = int64",
-    .traits = kStateful,
-    .infer = InferMultinomial<FromNodeState>,
-    .prepare = PrepareMultinomial<FromNodeState>};
-
 constinit const OpDef kStatelessMultinomial = {
     .name = "StatelessMultinomial",
     .inputs = "logits: T, num_samples: known int32, seed: Tseed",
@@ -335,6 +327,7 @@ OpList RandomOps() {
                                           &kRandomStandardNormal,
                                           &kRandomUniform,
                                           &kRandomUniformInt,
+                                          &kRngReadAndSkip,
                                           &kStatelessMultinomial,
                                           &kStatelessRandomGetAlg,
                                           &kStatelessRandomGetKeyCounter,

@@ -6,12 +6,24 @@
 namespace tracefn::internal {
 
 // Each node has a stream of its own, which starts from the attributes `seed` and `seed2` and goes
-// on from call to call. If both are zero it starts from fresh entropy.
+// on from call to call, until a new global seed restarts it. If both are zero it draws fresh
+// entropy.
 extern const OpDef kMultinomial;
 extern const OpDef kRandomStandardNormal;
 extern const OpDef kRandomUniform;
 extern const OpDef kRandomUniformInt;
 extern const OpDef kTruncatedNormal;
+
+// The same ops as tf::random applies them: they take their turns in the streams of streams.h, so
+// they are effects. With a `seed`, `seed2` names the stream. They are in no registry.
+extern const OpDef kSharedMultinomial;
+extern const OpDef kSharedRandomStandardNormal;
+extern const OpDef kSharedRandomUniform;
+extern const OpDef kSharedRandomUniformInt;
+extern const OpDef kSharedTruncatedNormal;
+
+// Gives the state in a generator's variable, and moves it on.
+extern const OpDef kRngReadAndSkip;
 
 // These depend on their inputs alone.
 extern const OpDef kStatelessMultinomial;

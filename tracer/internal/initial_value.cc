@@ -22,6 +22,16 @@ namespace {
                           location));
 }
 
+// A draw counts as an effect only to keep its turn.
+bool IsDraw(const Attrs& attrs) { return attrs.Find("seed2") != nullptr; }
+
+bool HasLastingEffects(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) {
+    return (node.op().Has(kEffect) && !IsDraw(node.attrs())) ||
+           std::ranges::any_of(node.bodies(), HasLastingEffects);
+  });
+}
+
 // The part of a trace that one tensor needs.
 class Lifted {
  public:
@@ -40,7 +50,7 @@ class Lifted {
 
   Array Compute() {
     const Graph graph = ValueOrThrow(Import(graph_, endpoints_));
-    if (graph.HasEffects()) Refuse("an assignment or another effect", location_);
+    if (HasLastingEffects(graph)) Refuse("an assignment or another effect", location_);
     std::vector<Array> results = ValueOrThrow(Interpret(graph, inputs_, config::num_threads()));
     for (size_t i = 0; i < results.size(); ++i) {
       trace_.actual_values()[endpoints_.fetches[i]] = TensorAccess::Make(results[i]);
@@ -56,7 +66,10 @@ class Lifted {
   }
 
   void Add(const SourceNode& node, const Names& tensors) {
-    graph_.nodes.push_back(node);
+    std::vector<std::string>& inputs = graph_.nodes.emplace_back(node).inputs;
+    if (IsDraw(node.attrs)) {
+      std::erase_if(inputs, [](const std::string& input) { return input.starts_with('^'); });
+    }
     bool runs = false;
     for (const std::string& tensor : tensors) {
       if (const auto known = trace_.actual_values().find(tensor);
@@ -70,11 +83,11 @@ class Lifted {
       }
       runs = true;
       // It is kept, so that two variables that start from one random draw agree.
-      if (node.definition->Has(kStateful) && !tensor.starts_with('^')) {
+      if (node.definition->Has(kStateful | kEffect) && !tensor.starts_with('^')) {
         endpoints_.fetches.push_back(tensor);
       }
     }
-    if (runs) std::ranges::for_each(node.inputs, [&](const std::string& input) { Need(input); });
+    if (runs) std::ranges::for_each(inputs, [&](const std::string& input) { Need(input); });
   }
 
   Trace& trace_;

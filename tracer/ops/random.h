@@ -1,16 +1,22 @@
 // Random tensors, with the numbers that TensorFlow draws from the same seeds.
 //
-// Without a seed every run differs. With one, eager calls that have the same seed draw from one
-// stream, and each node of a traced function from its own. The stateless functions depend on their
+// Traced code draws what eager code would in its place. Without a seed every run differs. Draws
+// that have the same `seed` of their own share one stream. The stateless functions depend on their
 // arguments alone; their seed is two integers.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
+#include "tracefn/tracer/module.h"
 #include "tracefn/tracer/ops/arguments.h"
 
 namespace tracefn::random {
+
+// Restarts all streams of the process, for functions that are already traced too. It acts at once,
+// also in a trace. std::nullopt goes back to entropy.
+void set_seed(std::optional<int64_t> seed);
 
 // In [minval, maxval).
 struct UniformOptions {
@@ -62,5 +68,24 @@ struct StatelessCategoricalOptions {
 };
 Tensor stateless_categorical(const Operand& logits, const Operand& num_samples, const IntList& seed,
                              const StatelessCategoricalOptions& options = {});
+
+// A stream of its own, which set_seed leaves alone. Its state is a variable: copies share it, and
+// it is saved with the module that holds it.
+class Generator : public Module {
+ public:
+  static Generator from_seed(int64_t seed);
+  static Generator from_non_deterministic_state();
+  void reset_from_seed(int64_t seed) const;
+
+  Tensor uniform(const IntList& shape, const StatelessUniformOptions& options = {}) const;
+  Tensor normal(const IntList& shape, const StatelessNormalOptions& options = {}) const;
+  Tensor truncated_normal(const IntList& shape, const StatelessNormalOptions& options = {}) const;
+
+ private:
+  explicit Generator(const std::vector<int64_t>& state);
+
+  Variable _state_var;  // named as in TensorFlow's checkpoints
+  TRACEFN_FIELDS(_state_var);
+};
 
 }  // namespace tracefn::random

@@ -70,7 +70,9 @@ testing::AssertionResult Fails(const Inputs& inputs, Expression expression, std:
 std::string NodesOf(const Inputs& inputs, Expression expression) {
   const GraphDef graph = Traced(inputs, expression, Mode::kStatic).graph().as_graph_def();
   std::string text;
-  for (int i = 3; i + 1 < graph.message().node_size(); ++i) {
+  const int nodes = graph.message().node_size();
+  const int end = nodes - (graph.message().node(nodes - 1).op() == "NoOp" ? 2 : 1);
+  for (int i = 3; i < end; ++i) {
     const auto& node = graph.message().node(i);
     text += fmt::format("{}{}:{}", text.empty() ? "" : " ", node.name(), node.op());
   }

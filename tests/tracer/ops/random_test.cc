@@ -6,15 +6,21 @@ using tf::test::Inputs;
 
 const Inputs kIn = {"int32 [1 2]", "int32 2"};
 
-// The numbers are TensorFlow's. Eager calls share a stream, so each seed serves one op only once.
+void Restart() { tf::random::set_seed(std::nullopt); }
+
+// The numbers are TensorFlow's.
 TEST(Random, SeededOps) {
-  EXPECT_GIVES(kIn, tf::random::uniform({y}, {.seed = 2}), "float32 [0.6787466 0.7141509]");
-  EXPECT_GIVES(kIn, tf::random::uniform({2}, {.minval = -1, .maxval = 3, .seed = 0}),
+  EXPECT_GIVES(kIn, (Restart(), tf::random::uniform({y}, {.seed = 2})),
+               "float32 [0.6787466 0.7141509]");
+  EXPECT_GIVES(kIn, (Restart(), tf::random::uniform({2}, {.minval = -1, .maxval = 3, .seed = 0})),
                "float32 [-0.5965495 2.880667]");
-  EXPECT_GIVES(kIn, tf::random::uniform({4}, {.maxval = 10, .dtype = tf::int32, .seed = -3}),
-               "int32 [7 7 7 2]");
-  EXPECT_GIVES(kIn, tf::random::normal({2}, {.seed = 2}), "float32 [-0.85811085 -0.19662298]");
-  EXPECT_GIVES(kIn, tf::random::truncated_normal({2}, {.mean = 1, .stddev = 2, .seed = 2}),
+  EXPECT_GIVES(
+      kIn, (Restart(), tf::random::uniform({4}, {.maxval = 10, .dtype = tf::int32, .seed = -3})),
+      "int32 [7 7 7 2]");
+  EXPECT_GIVES(kIn, (Restart(), tf::random::normal({2}, {.seed = 2})),
+               "float32 [-0.85811085 -0.19662298]");
+  EXPECT_GIVES(kIn,
+               (Restart(), tf::random::truncated_normal({2}, {.mean = 1, .stddev = 2, .seed = 2})),
                "float32 [-0.7162217 0.606754]");
 }
 
@@ -52,15 +58,6 @@ TEST(Random, EveryCallDrawsAnew) {
   EXPECT_FALSE(tf::array_equal(draw(), draw()));
   const auto traced = tf::function(draw);
   EXPECT_FALSE(tf::array_equal(traced(), traced()));
-}
-
-TEST(Random, NodesWithOneSeedHaveAStreamEach) {
-  const auto draw = [] { return tf::random::uniform({2}, {.seed = 41}); };
-  const auto traced = tf::function([&] { return tf::stack({draw(), draw()}); });
-  for (int call = 0; call < 2; ++call) {
-    const tf::Tensor eager = draw();
-    EXPECT_TRUE(tf::array_equal(traced(), tf::stack({eager, eager})));
-  }
 }
 
 }  // namespace

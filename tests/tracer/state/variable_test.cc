@@ -37,6 +37,15 @@ TEST(Variable, DescribesItself) {
             "array([[1, 2],\n       [3, 4]], dtype=int32)>");
   EXPECT_EQ(to_string(Variable(1, {.dtype = float64})),
             "<tf.Variable 'Variable:0' shape=() dtype=float64, numpy=1.0>");
+  EXPECT_THAT(
+      to_string(Variable(range(30))),
+      HasSubstr(
+          "numpy=\narray([ 0,  1,  2,  3,  4,  5,  6,  7,  8,  9, 10, 11, 12, 13, 14, 15, 16,\n"
+          "       17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29], dtype=int32)>"));
+  EXPECT_THAT(to_string(Variable(ones({2, 1, 2}, {.dtype = float64}))),
+              HasSubstr("array([[[1., 1.]],\n\n       [[1., 1.]]])>"));
+  EXPECT_THAT(to_string(Variable(zeros({0, 2}))),
+              HasSubstr("array([], shape=(0, 2), dtype=float32)"));
   EXPECT_EQ(Variable({1.0F}).shape(), TensorShape({1}));
   EXPECT_EQ(Variable({{1.0F}}).shape(), TensorShape({1, 1}));
   EXPECT_EQ(Variable{1.0F}.shape(), TensorShape({}));
