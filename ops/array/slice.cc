@@ -1,4 +1,6 @@
 // Slice, and StridedSlice with its gradient.
+#include "tracefn/ops/array/slice.h"
+
 #include <algorithm>
 #include <bit>
 
@@ -106,27 +108,34 @@ Walk WalkRange(const Entry& entry, int64_t dim) {
   return {first, count, count > 1 ? stride : 1};
 }
 
+// read(input) gives the three vectors, which have one length.
+SliceSpec SpecOf(const OpContext& context, const auto& read) {
+  const Dims begin = read(1);
+  const auto mask = [&](std::string_view name) {
+    return static_cast<uint64_t>(context.attr<int64_t>(name)) & ((uint64_t{1} << begin.size()) - 1);
+  };
+  return {begin,
+          read(2),
+          read(3),
+          mask("begin_mask"),
+          mask("end_mask"),
+          mask("ellipsis_mask"),
+          mask("new_axis_mask"),
+          mask("shrink_axis_mask")};
+}
+
 struct ResolvedSlice {
   absl::InlinedVector<Walk, 6> walks;  // by axis of the input
   Dims output;
 };
 
 // The input's rank is known, and the three vectors have one length. Any size may be unknown.
-absl::StatusOr<ResolvedSlice> Resolve(const OpContext& context, const Shape& input,
-                                      const Dims& begin, const Dims& end, const Dims& strides) {
-  const int entries = static_cast<int>(begin.size());
-  const auto mask = [&](std::string_view name) {
-    return static_cast<uint64_t>(context.attr<int64_t>(name)) & ((uint64_t{1} << entries) - 1);
-  };
-  const uint64_t open_begins = mask("begin_mask");
-  const uint64_t open_ends = mask("end_mask");
-  const uint64_t ellipses = mask("ellipsis_mask");
-  const uint64_t new_axes = mask("new_axis_mask");
-  const uint64_t indices = mask("shrink_axis_mask");
-  if (std::popcount(ellipses) > 1) {
+absl::StatusOr<ResolvedSlice> Resolve(const Shape& input, const SliceSpec& spec) {
+  const int entries = static_cast<int>(spec.begin.size());
+  if (std::popcount(spec.ellipses) > 1) {
     return InvalidArgument("Multiple ellipses in slice spec not allowed");
   }
-  const int sliced = entries - std::popcount(ellipses | new_axes);
+  const int sliced = entries - std::popcount(spec.ellipses | spec.new_axes);
   if (sliced > input.rank()) {
     return InvalidArgument(
         "Index out of range using input dim {0}; input has only {0} dims (shape {1})", input.rank(),
@@ -143,14 +152,15 @@ absl::StatusOr<ResolvedSlice> Resolve(const OpContext& context, const Shape& inp
   };
   for (int i = 0; i < entries; ++i) {
     const auto in = [i](uint64_t bits) { return (bits >> i & 1) != 0; };
-    const Entry entry = {begin[i], end[i], strides[i], in(open_begins), in(open_ends)};
-    if (in(ellipses)) {
+    const Entry entry = {spec.begin[i], spec.end[i], spec.strides[i], in(spec.open_begins),
+                         in(spec.open_ends)};
+    if (in(spec.ellipses)) {
       take_whole_axes(input.rank() - sliced);
-    } else if (in(new_axes)) {
+    } else if (in(spec.new_axes)) {
       slice.output.push_back(1);
     } else if (entry.stride == 0) {
       return InvalidArgument("strides[{}] must be non-zero", i);
-    } else if (in(indices)) {
+    } else if (in(spec.indices)) {
       ASSIGN_OR_RETURN(const Walk walk, WalkIndex(entry, next_axis(), input[next_axis()]));
       slice.walks.push_back(walk);
     } else {
@@ -160,29 +170,6 @@ absl::StatusOr<ResolvedSlice> Resolve(const OpContext& context, const Shape& inp
   }
   take_whole_axes(input.rank() - next_axis());
   return slice;
-}
-
-absl::StatusOr<Shape> SlicedShape(const InferContext& context, const Shape& whole) {
-  Shape vector = {kUnknown};
-  for (int input = 1; input <= 3; ++input) {
-    if (!Compatible(vector, context.shape(input))) {
-      return InvalidArgument(
-          "Expected begin, end, and strides to be 1D equal size tensors, but got shapes {}, {}, "
-          "and "
-          "{} instead.",
-          context.shape(1), context.shape(2), context.shape(3));
-    }
-    ASSIGN_OR_RETURN(vector, MergeShapes(vector, context.shape(input)));
-  }
-  if (vector[0] > kMaxEntries) {
-    return InvalidArgument("a slice has at most {} entries, not {}", kMaxEntries, vector[0]);
-  }
-  if (!whole.has_rank() || !IsKnown(vector[0])) return Shape::UnknownRank();
-  const auto read = [&](int input) {
-    return context.partial_ints(input).value_or(Dims(vector[0], kUnknown));
-  };
-  ASSIGN_OR_RETURN(ResolvedSlice slice, Resolve(context, whole, read(1), read(2), read(3)));
-  return Shape(std::move(slice.output));
 }
 
 absl::Status InferStridedSlice(InferContext& context) {
@@ -204,28 +191,24 @@ absl::Status InferStridedSliceGrad(InferContext& context) {
 
 // Where the elements of a slice lie in the whole.
 struct SliceLayout {
-  Shape counts;
+  SliceLayout(const ResolvedSlice& slice, const Shape& whole) : strides(StridesOf(whole)) {
+    for (size_t axis = 0; axis < strides.size(); ++axis) {
+      const Walk& walk = slice.walks[axis];
+      offset += walk.first * strides[axis];
+      strides[axis] *= walk.stride;
+      counts.push_back(walk.count);
+    }
+  }
+
+  Dims counts;
   Dims strides;
-  int64_t offset;
+  int64_t offset = 0;
 };
 
-absl::StatusOr<SliceLayout> LayOut(const PrepareContext& context, const Shape& whole) {
-  ASSIGN_OR_RETURN(const ResolvedSlice slice,
-                   Resolve(context, whole, context.ints(1), context.ints(2), context.ints(3)));
-  Dims strides = StridesOf(whole);
-  Dims counts;
-  int64_t offset = 0;
-  for (size_t axis = 0; axis < strides.size(); ++axis) {
-    const Walk& walk = slice.walks[axis];
-    offset += walk.first * strides[axis];
-    strides[axis] *= walk.stride;
-    counts.push_back(walk.count);
-  }
-  return SliceLayout{std::move(counts), std::move(strides), offset};
-}
-
 absl::StatusOr<KernelPtr> PrepareStridedSlice(PrepareContext& context) {
-  ASSIGN_OR_RETURN(const SliceLayout slice, LayOut(context, context.shape(0)));
+  const Shape& whole = context.shape(0);
+  ASSIGN_OR_RETURN(const ResolvedSlice resolved, Resolve(whole, SliceSpec::Of(context)));
+  const SliceLayout slice(resolved, whole);
   return MakeCopyKernel(
       StridedCopy::ToDense(context.dtype(0), slice.counts, slice.strides, slice.offset));
 }
@@ -233,26 +216,11 @@ absl::StatusOr<KernelPtr> PrepareStridedSlice(PrepareContext& context) {
 absl::StatusOr<KernelPtr> PrepareStridedSliceGrad(PrepareContext& context) {
   const DType dtype = context.output_dtype();
   const int64_t size = context.output_shape().num_elements();
-  ASSIGN_OR_RETURN(SliceLayout slice, LayOut(context, context.output_shape()));
+  ASSIGN_OR_RETURN(const StridedCopy copy, CopyIntoSlice(dtype, context.output_shape(),
+                                                         SliceSpec::Of(context), context.shape(4)));
   std::vector<CopyStep> steps;
-  if (slice.counts.num_elements() < size) {
-    steps.push_back({StridedCopy::Filling(dtype, size), kFromZero});
-  }
-  if (slice.counts.num_elements() > 0) {
-    const Dims dense = StridesOf(slice.counts);
-    CopyAxes axes;
-    int64_t from_offset = 0;
-    for (int axis = 0; axis < slice.counts.rank(); ++axis) {
-      CopyAxis& walk =
-          axes.emplace_back(CopyAxis{slice.counts[axis], dense[axis], slice.strides[axis]});
-      if (walk.to_stride > 0) continue;
-      // Only a source may be walked backwards.
-      from_offset += (walk.size - 1) * walk.from_stride;
-      slice.offset += (walk.size - 1) * walk.to_stride;
-      walk = {walk.size, -walk.from_stride, -walk.to_stride};
-    }
-    steps.push_back({StridedCopy(dtype, axes, from_offset, slice.offset), 4});
-  }
+  if (copy.num_elements() < size) steps.push_back({StridedCopy::Filling(dtype, size), kFromZero});
+  if (copy.num_elements() > 0) steps.push_back({copy, 4});
   return MakeCopyKernel(context, std::move(steps), StepOrder::kAsGiven);
 }
 
@@ -275,11 +243,67 @@ constexpr Rule kDropWholeStridedSlice = {.name = "drop-whole-strided-slice",
 constexpr const Rule* kSliceRules[] = {&kDropWholeSlice};
 constexpr const Rule* kStridedSliceRules[] = {&kDropWholeStridedSlice};
 
-constexpr char kStridedAttrs[] =
-    "T: any, Index: index, begin_mask: int = 0, end_mask: int = 0, ellipsis_mask: int = 0, "
-    "new_axis_mask: int = 0, shrink_axis_mask: int = 0";
-
 }  // namespace
+
+SliceSpec SliceSpec::Of(const PrepareContext& context) {
+  return SpecOf(context, [&](int input) { return context.ints(input); });
+}
+
+absl::StatusOr<Shape> SlicedShape(const InferContext& context, const Shape& whole) {
+  Shape vector = {kUnknown};
+  for (int input = 1; input <= 3; ++input) {
+    if (!Compatible(vector, context.shape(input))) {
+      return InvalidArgument(
+          "Expected begin, end, and strides to be 1D equal size tensors, but got shapes {}, {}, "
+          "and "
+          "{} instead.",
+          context.shape(1), context.shape(2), context.shape(3));
+    }
+    ASSIGN_OR_RETURN(vector, MergeShapes(vector, context.shape(input)));
+  }
+  if (vector[0] > kMaxEntries) {
+    return InvalidArgument("a slice has at most {} entries, not {}", kMaxEntries, vector[0]);
+  }
+  if (!whole.has_rank() || !IsKnown(vector[0])) return Shape::UnknownRank();
+  const auto read = [&](int input) {
+    return context.partial_ints(input).value_or(Dims(vector[0], kUnknown));
+  };
+  ASSIGN_OR_RETURN(ResolvedSlice slice, Resolve(whole, SpecOf(context, read)));
+  return Shape(std::move(slice.output));
+}
+
+absl::StatusOr<StridedCopy> CopyIntoSlice(DType dtype, const Shape& whole, const SliceSpec& spec,
+                                          const Shape& from) {
+  ASSIGN_OR_RETURN(const ResolvedSlice resolved, Resolve(whole, spec));
+  // Axes of one element aside, the slice has the same axes as its walks, in the same order.
+  const Dims dense = StridesOf(from);
+  const int skipped = static_cast<int>(resolved.output.size()) - from.rank();
+  bool broadcasts = skipped >= 0;
+  Dims from_strides;
+  for (int axis = 0; broadcasts && axis < std::ssize(resolved.output); ++axis) {
+    const int64_t size = axis < skipped ? 1 : from[axis - skipped];
+    broadcasts = size == 1 || size == resolved.output[axis];
+    if (resolved.output[axis] != 1) from_strides.push_back(size == 1 ? 0 : dense[axis - skipped]);
+  }
+  if (!broadcasts) {
+    return InvalidArgument("Cannot broadcast input shape {} into final shape {}", from,
+                           Shape(resolved.output));
+  }
+  SliceLayout slice(resolved, whole);
+  CopyAxes axes;
+  int64_t from_offset = 0;
+  for (size_t axis = 0; axis < slice.counts.size(); ++axis) {
+    if (slice.counts[axis] == 1) continue;
+    CopyAxis& walk = axes.emplace_back(
+        CopyAxis{slice.counts[axis], from_strides[axes.size()], slice.strides[axis]});
+    if (walk.to_stride > 0) continue;
+    // Only a source may be walked backwards.
+    from_offset += (walk.size - 1) * walk.from_stride;
+    slice.offset += (walk.size - 1) * walk.to_stride;
+    walk = {walk.size, -walk.from_stride, -walk.to_stride};
+  }
+  return StridedCopy(dtype, axes, from_offset, slice.offset);
+}
 
 constinit const OpDef kSlice = {.name = "Slice",
                                 .inputs = "input: T, begin: known Index, size: known Index",
@@ -294,7 +318,7 @@ constinit const OpDef kStridedSlice = {
     .name = "StridedSlice",
     .inputs = "input: T, begin: known Index, end: known Index, strides: known Index",
     .outputs = "output: T",
-    .attrs = kStridedAttrs,
+    .attrs = kStridedSliceAttrs,
     .traits = kMovesElements,
     .infer = InferStridedSlice,
     .prepare = PrepareStridedSlice,
@@ -305,7 +329,7 @@ constinit const OpDef kStridedSliceGrad = {
     .inputs =
         "shape: known Index, begin: known Index, end: known Index, strides: known Index, dy: T",
     .outputs = "output: T",
-    .attrs = kStridedAttrs,
+    .attrs = kStridedSliceAttrs,
     .infer = InferStridedSliceGrad,
     .prepare = PrepareStridedSliceGrad};
 

@@ -277,8 +277,8 @@ OpList VariableOps() {
       &kAssignAddVariableOp, &kAssignSubVariableOp,   &kAssignVariableOp,
       &kDisableCopyOnRead,   &kReadVariableOp,        &kResourceApplyGradientDescent,
       &kResourceGather,      &kResourceGatherNd,      &kResourceScatterAdd,
-      &kResourceScatterSub,  &kResourceScatterUpdate, &kVarHandleOp,
-      &kVarIsInitializedOp,  &kVariableShape};
+      &kResourceScatterSub,  &kResourceScatterUpdate, &kResourceStridedSliceAssign,
+      &kVarHandleOp,         &kVarIsInitializedOp,    &kVariableShape};
   return kOps;
 }
 

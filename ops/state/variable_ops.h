@@ -22,6 +22,7 @@ extern const OpDef kAssignSubVariableOp;
 extern const OpDef kResourceScatterAdd;
 extern const OpDef kResourceScatterSub;
 extern const OpDef kResourceScatterUpdate;
+extern const OpDef kResourceStridedSliceAssign;
 extern const OpDef kResourceApplyGradientDescent;
 
 OpList VariableOps();

@@ -5,6 +5,7 @@
 #include "tracefn/ops/array/indices.h"
 #include "tracefn/ops/array/operands.h"
 #include "tracefn/ops/array/runs.h"
+#include "tracefn/ops/array/slice.h"
 #include "tracefn/ops/elementwise/row.h"
 #include "tracefn/ops/state/operand.h"
 #include "tracefn/ops/state/variable_ops.h"
@@ -163,6 +164,27 @@ absl::StatusOr<KernelPtr> PrepareScatterUpdate(PrepareContext& context) {
   return MakeScatter(context, std::nullopt);
 }
 
+absl::Status InferSliceAssign(InferContext& context) {
+  ASSIGN_OR_RETURN(const Shape variable, DeclaredShape(context, context.dtype(4)));
+  return SlicedShape(context, variable).status();
+}
+
+absl::StatusOr<KernelPtr> PrepareSliceAssign(PrepareContext& context) {
+  const DType dtype = context.dtype(4);
+  const Shape& shape = context.shape(4);
+  const SliceSpec spec = SliceSpec::Of(context);
+  return MakeKernel({.nanos = NanosToCopyRun(dtype, shape.num_elements())},
+                    [dtype, shape, spec](const RunArgs& args) -> absl::Status {
+                      ASSIGN_OR_RETURN(VariableCell* const variable, VariableOf(args, dtype));
+                      return variable->Update([&](Array& value) -> absl::Status {
+                        ASSIGN_OR_RETURN(const StridedCopy copy,
+                                         CopyIntoSlice(dtype, value.shape(), spec, shape));
+                        if (copy.num_elements() > 0) copy.Run(args.inputs[4], value.mutable_data());
+                        return absl::OkStatus();
+                      });
+                    });
+}
+
 template <Operation kOperation>
 constexpr OpDef Update(std::string_view name) {
   return {.name = name,
@@ -194,6 +216,14 @@ constinit const OpDef kAssignVariableOp = {.name = "AssignVariableOp",
 
 constinit const OpDef kAssignAddVariableOp = Update<Operation::kAdd>("AssignAddVariableOp");
 constinit const OpDef kAssignSubVariableOp = Update<Operation::kSub>("AssignSubVariableOp");
+
+constinit const OpDef kResourceStridedSliceAssign = {
+    .name = "ResourceStridedSliceAssign",
+    .inputs = "ref: resource, begin: known Index, end: known Index, strides: known Index, value: T",
+    .attrs = kStridedSliceAttrs,
+    .traits = kEffect,
+    .infer = InferSliceAssign,
+    .prepare = PrepareSliceAssign};
 
 constinit const OpDef kResourceScatterAdd =
     Scatter("ResourceScatterAdd", PrepareScatter<Operation::kAdd>);

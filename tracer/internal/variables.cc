@@ -3,6 +3,7 @@
 #include "tracefn/ops/state/operand.h"
 #include "tracefn/ops/state/variable_ops.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/graph/origin.h"
 #include "tracefn/tracer/internal/apply.h"
 #include "tracefn/tracer/internal/thread_state.h"
 #include "tracefn/tracer/structure.h"
@@ -65,6 +66,12 @@ Variable VariableAccess::Make(std::shared_ptr<VariableCell> cell) {
 
 Tensor ReadVariable(const Tensor& handle, SourceLocation location) {
   const CallSite site(location);
+  if (thread_state.trace == nullptr && thread_state.recorder == nullptr) {
+    const absl::StatusOr<Array> value = ConstantVariable(EagerArray(handle, location))->Read();
+    if (!value.ok())
+      ThrowIfError(AtNode(value.status(), {"", kReadVariableOp.name, site.location()}));
+    return TensorAccess::Make(*value);
+  }
   return Apply(kReadVariableOp, {handle}, {{"dtype", CellOf(handle)->dtype()}});
 }
 

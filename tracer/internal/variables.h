@@ -11,7 +11,7 @@ namespace tracefn::internal {
 // What a resource tensor refers to, eager or symbolic. Null if that is not known, or no variable.
 VariableCell* CellOf(const Tensor& handle);
 
-// Applies ReadVariableOp. Eagerly that shares the elements.
+// Applies ReadVariableOp. Eagerly, with no tape open, it shares the elements instead.
 Tensor ReadVariable(const Tensor& handle, SourceLocation location);
 
 // What a key says of a variable among the arguments.

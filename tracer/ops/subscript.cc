@@ -1,10 +1,12 @@
-// Tensor::operator[], which spells its indices as one StridedSlice.
+// operator[] of tensors and variables, which spells its indices as one strided slice.
 #include <limits>
 #include <utility>
 #include <variant>
 
 #include "tracefn/ops/array/array_ops.h"
+#include "tracefn/ops/state/variable_ops.h"
 #include "tracefn/tracer/index.h"
+#include "tracefn/tracer/internal/variables.h"
 #include "tracefn/tracer/ops/gather.h"
 #include "tracefn/tracer/ops/internal/compose.h"
 #include "tracefn/tracer/ops/math.h"
@@ -20,6 +22,37 @@ constexpr size_t kMaxIndices = 31;
 
 class Subscript {
  public:
+  explicit Subscript(std::span<const Index> indices) {
+    if (indices.size() > kMaxIndices) {
+      Fail<IndexError>("a subscript takes at most {} indices, but has {}", kMaxIndices,
+                       indices.size());
+    }
+    for (const Index& index : indices) {
+      std::visit([&](const auto& value) { Add(value); }, index.value());
+    }
+  }
+
+  // `op` takes the whole, the three vectors, and then the value if there is one.
+  Tensor ApplyTo(const OpDef& op, const Tensor& whole, DType dtype,
+                 const Operand* value = nullptr) {
+    const NameScope scope("strided_slice", {});
+    const Operand begin = Stacked(begin_, "stack");
+    const Operand end = Stacked(end_, "stack_1");
+    const Operand strides = Stacked(strides_, "stack_2");
+    absl::InlinedVector<Input, 5> inputs = {
+        whole, {begin, "stack"}, {end, "stack_1"}, {strides, "stack_2"}};
+    if (value != nullptr) inputs.emplace_back(*value);
+    return Apply(op, inputs,
+                 {{"T", dtype},
+                  {"begin_mask", begin_mask_},
+                  {"ellipsis_mask", ellipsis_mask_},
+                  {"end_mask", end_mask_},
+                  {"new_axis_mask", new_axis_mask_},
+                  {"shrink_axis_mask", shrink_axis_mask_}},
+                 scope.name());
+  }
+
+ private:
   void Add(int64_t index) {
     shrink_axis_mask_ |= bit();
     // The op ignores the end of an axis that it drops.
@@ -44,21 +77,6 @@ class Subscript {
     Push(0, 0, 1);
   }
 
-  Tensor Of(const Tensor& input) {
-    const NameScope scope("strided_slice", {});
-    const Operand begin = Stacked(begin_, "stack");
-    const Operand end = Stacked(end_, "stack_1");
-    const Operand strides = Stacked(strides_, "stack_2");
-    return Apply(kStridedSlice, {input, {begin, "stack"}, {end, "stack_1"}, {strides, "stack_2"}},
-                 {{"begin_mask", begin_mask_},
-                  {"ellipsis_mask", ellipsis_mask_},
-                  {"end_mask", end_mask_},
-                  {"new_axis_mask", new_axis_mask_},
-                  {"shrink_axis_mask", shrink_axis_mask_}},
-                 scope.name());
-  }
-
- private:
   int64_t bit() const { return int64_t{1} << begin_.size(); }
 
   void Push(Operand begin, Operand end, Operand stride) {
@@ -101,6 +119,10 @@ class Subscript {
   int64_t shrink_axis_mask_ = 0;
 };
 
+SourceLocation LocationOf(std::initializer_list<Index> indices) {
+  return indices.size() != 0 ? indices.begin()->location() : SourceLocation();
+}
+
 }  // namespace
 
 Tensor Tensor::operator[](const Index& index) const {
@@ -111,16 +133,24 @@ Tensor Tensor::operator[](const Index& index) const {
 }
 
 Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
-  const CallSite site(indices.size() != 0 ? indices.begin()->location() : SourceLocation());
-  if (indices.size() > kMaxIndices) {
-    Fail<IndexError>("a subscript takes at most {} indices, but has {}", kMaxIndices,
-                     indices.size());
-  }
-  Subscript subscript;
-  for (const Index& index : indices) {
-    std::visit([&](const auto& value) { subscript.Add(value); }, index.value());
-  }
-  return subscript.Of(*this);
+  const CallSite site(LocationOf(indices));
+  return Subscript(indices).ApplyTo(kStridedSlice, *this, DTypeOf(*this));
+}
+
+VariableSlice Variable::operator[](const Index& index) const {
+  return {read_value(index.location())[index], *this, {index}};
+}
+
+VariableSlice Variable::operator[](std::initializer_list<Index> indices) const {
+  return {read_value(LocationOf(indices))[indices], *this, indices};
+}
+
+Variable VariableSlice::assign(const Operand& value) const {
+  const CallSite site(value.location());
+  CheckAssignable(variable_, value);
+  Subscript(indices_).ApplyTo(kResourceStridedSliceAssign, VariableAccess::handle(variable_),
+                              variable_.dtype(), &value);
+  return variable_;
 }
 
 }  // namespace tracefn

@@ -105,6 +105,25 @@ TEST_P(BothModes, AnOpenShapeMayChange) {
   EXPECT_EQ(grow().item<int>(), 4);
 }
 
+TEST_P(BothModes, AssignsToASlice) {
+  const Variable v({{1.0F, 2.0F, 3.0F}, {4.0F, 5.0F, 6.0F}});
+  const auto f = function([&](Tensor row) {
+    const Tensor before = v[0];
+    v[0].assign(7);
+    v[{row, Slice{.step = -2}}].assign({8, 9});
+    v[{all, newaxis, 1}].assign({{0}, {-1}});
+    v[Slice{.start = 2}].assign(100);
+    return before + v[{0, 0}];
+  });
+  EXPECT_THAT(Floats(f(1)), ElementsAre(8, 9, 10));
+  EXPECT_THAT(Floats(v), ElementsAre(7, 0, 7, 9, -1, 8));
+  EXPECT_THAT(
+      function([&] { v[0].assign({1, 2}); }),
+      Raises<InvalidArgumentError>("Cannot broadcast input shape [2] into final shape [3]"));
+  EXPECT_THAT([&] { f(2); }, Raises<InvalidArgumentError>("out of bounds"));
+  EXPECT_THAT(Floats(function([&] { return v[1]; })()), ElementsAre(9, -1, 8));
+}
+
 TEST_P(BothModes, StaysLiveWhenCaptured) {
   const Variable v(2.0F);
   const auto f = function([&](Tensor x) { return x * v; });
