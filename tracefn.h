@@ -22,6 +22,7 @@
 #undef Success
 #undef True
 
+#include "tracefn/tracer/checkpoint.h"
 #include "tracefn/tracer/concrete_function.h"
 #include "tracefn/tracer/config.h"
 #include "tracefn/tracer/dtypes.h"
@@ -58,6 +59,7 @@
 #include "tracefn/tracer/raw_op.h"
 #include "tracefn/tracer/register_op.h"
 #include "tracefn/tracer/runner.h"
+#include "tracefn/tracer/saved_model.h"
 #include "tracefn/tracer/session.h"
 #include "tracefn/tracer/structure.h"
 #include "tracefn/tracer/tensor.h"

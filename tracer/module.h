@@ -33,7 +33,8 @@ namespace internal {
 
 // A member of a module, or an item of one.
 struct Field {
-  enum class Kind { kOther, kVariable, kModule, kList, kDict };
+  // kUnset is a Variable without a value, or an empty pointer or optional.
+  enum class Kind { kOther, kUnset, kVariable, kModule, kList, kDict };
 
   Kind kind = Kind::kOther;
   std::string name = {};  // an item's is its index or its key
@@ -141,7 +142,7 @@ Field ToField(const T& value) {
     field.items.back().name = std::to_string(field.items.size() - 1);
   };
   if constexpr (std::same_as<T, Variable>) {
-    if (value.has_value()) field = {.kind = kVariable, .variable = value};
+    field = {.kind = value.has_value() ? kVariable : kUnset, .variable = value};
   } else if constexpr (ModuleType<T>) {
     field = {.kind = kModule, .module = &value};
   } else if constexpr (StructType<T>) {
@@ -168,7 +169,7 @@ Field ToField(const T& value) {
   } else if constexpr (kIsA<T, std::reference_wrapper>) {
     field = ToField(value.get());
   } else if constexpr (PointerLike<T>) {
-    if (value) field = ToField(*value);
+    field = value ? ToField(*value) : Field{.kind = kUnset};
   } else if constexpr (ItemRange<T>) {
     field.kind = kList;
     for (const auto& item : value) append(item);

@@ -38,6 +38,29 @@ void CheckTrainable(const Variable& variable, SourceLocation location) {
                           location));
 }
 
+std::vector<Variable> MakeSlots(const Variable& variable, const std::vector<std::string>& names) {
+  std::string stem = VariableAccess::cell(variable).name();
+  std::ranges::replace(stem, '/', '_');
+  std::vector<Variable> made;
+  for (const std::string& slot : names) {
+    const VariableOptions options = {.name = fmt::format("{}_{}", stem, slot), .trainable = false};
+    made.emplace_back(zeros_like(variable), options);
+  }
+  return made;
+}
+
+void CheckRestoredSlots(const Variable& variable, const std::vector<Variable>& slots) {
+  for (const Variable& slot : slots) {
+    const VariableCell& cell = VariableAccess::cell(slot);
+    if (VariableAccess::cell(variable).CheckValue(cell.dtype(), cell.shape()).ok()) continue;
+    throw ValueError(AtLine(
+        fmt::format("the restored slot '{}' is {} of shape {}, and does not suit variable '{}': "
+                    "give the optimizer its variables in the same order as before it was saved",
+                    slot.name(), slot.dtype(), slot.shape(), variable.name()),
+        thread_state.call_site));
+  }
+}
+
 }  // namespace
 
 struct Optimizer::State {
@@ -74,18 +97,17 @@ std::vector<Variable> Optimizer::SlotsOf(const Variable& variable) const {
   if (const auto found = state_->positions.find(cell); found != state_->positions.end()) {
     return (*slots)[found->second];
   }
-  const init_scope eagerly;
-  const auto scope = name_scope();
-  std::string stem = cell->name();
-  std::ranges::replace(stem, '/', '_');
-  std::vector<Variable> made;
-  for (const std::string& slot : state_->slot_names) {
-    const VariableOptions options = {.name = fmt::format("{}_{}", stem, slot), .trainable = false};
-    made.emplace_back(zeros_like(variable), options);
+  const size_t position = state_->known.size();
+  if (position == slots->size()) {
+    const init_scope eagerly;
+    const auto scope = name_scope();
+    slots->push_back(MakeSlots(variable, state_->slot_names));
+  } else {
+    CheckRestoredSlots(variable, (*slots)[position]);
   }
-  state_->positions[cell] = slots->size();
+  state_->positions[cell] = position;
   state_->known.push_back(variable);
-  return slots->emplace_back(std::move(made));
+  return (*slots)[position];
 }
 
 void Optimizer::build(const std::vector<Variable>& variables, SourceLocation location) const {
@@ -166,3 +188,17 @@ void Adam::update_step(const std::vector<Update>& updates, const Tensor& rate) c
 }
 
 }  // namespace tracefn::optimizers
+
+namespace tracefn::internal {
+
+size_t OptimizerAccess::SlotsPerVariable(const optimizers::Optimizer& optimizer) {
+  return optimizer.state_->slot_names.size();
+}
+
+void OptimizerAccess::OfferSlots(const optimizers::Optimizer& optimizer, size_t position,
+                                 std::vector<Variable> slots) {
+  const std::lock_guard lock(optimizer.state_->mutex);
+  if (position == optimizer.slots->size()) optimizer.slots->push_back(std::move(slots));
+}
+
+}  // namespace tracefn::internal

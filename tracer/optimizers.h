@@ -6,6 +6,10 @@
 
 #include "tracefn/tracer/module.h"
 
+namespace tracefn::internal {
+struct OptimizerAccess;
+}
+
 namespace tracefn::optimizers {
 
 // A module, so a checkpoint holds its step count, its learning rate and its slots. Copies share all
@@ -23,7 +27,8 @@ class Optimizer : public Module {
                        SourceLocation location = SourceLocation::Here()) const;
 
   // Makes the slots that `variables` lack, which apply_gradients otherwise does, in any trace too.
-  // A checkpoint knows slots by their order, so call this before restoring one.
+  // A checkpoint knows slots by the order in which their variables first came. Those that it has
+  // restored beforehand go to the variables in that order: ValueError if one does not suit.
   void build(const std::vector<Variable>& variables,
              SourceLocation location = SourceLocation::Here()) const;
 
@@ -39,6 +44,7 @@ class Optimizer : public Module {
             SourceLocation location);
 
  private:
+  friend struct internal::OptimizerAccess;
   struct State;
 
   // The updates are valid and of one dtype, which `rate` has too. `iterations` does not yet count
@@ -90,3 +96,15 @@ class Adam final : public Optimizer {
 };
 
 }  // namespace tracefn::optimizers
+
+namespace tracefn::internal {
+
+struct OptimizerAccess {
+  static size_t SlotsPerVariable(const optimizers::Optimizer& optimizer);
+  // Gives it the slots of the variable that will come at `position`, if those are the next it
+  // lacks.
+  static void OfferSlots(const optimizers::Optimizer& optimizer, size_t position,
+                         std::vector<Variable> slots);
+};
+
+}  // namespace tracefn::internal

@@ -291,6 +291,14 @@ absl::StatusOr<Checkpoint::Layout> Checkpoint::Locate(std::string_view key,
                   layout.wanted.shape.num_elements());
 }
 
+std::vector<std::string> Checkpoint::keys() const {
+  std::vector<std::string> keys;
+  for (const auto& [key, entry] : index_) {
+    if (!key.empty() && key[0] != '\0') keys.push_back(key);  // neither the header nor a slice
+  }
+  return keys;
+}
+
 absl::Status Checkpoint::Blame(std::string_view key, const absl::Status& status) const {
   return WithContext(status, fmt::format("tensor '{}' of checkpoint {}", key, prefix_));
 }

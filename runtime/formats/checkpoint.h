@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tracefn/runtime/formats/table_file.h"
 #include "tracefn/runtime/op/tensor_info.h"
@@ -26,6 +27,9 @@ class Checkpoint {
   // reads none of them. Read verifies their checksum.
   absl::StatusOr<TensorInfo> Describe(std::string_view key, std::string_view slice = {}) const;
   absl::StatusOr<Array> Read(std::string_view key, std::string_view slice = {}) const;
+
+  // Of its tensors, sorted.
+  std::vector<std::string> keys() const;
 
  private:
   struct Layout;

@@ -13,11 +13,6 @@
 namespace tracefn::internal {
 namespace {
 
-constexpr std::string_view kDefaultSignature = "serving_default";
-// These two signatures only name nodes.
-constexpr std::string_view kInitSignature = "__saved_model_init_op";
-constexpr std::string_view kTrainSignature = "__saved_model_train_op";
-
 using TagSet = std::set<std::string_view>;
 
 TagSet TagsOf(const proto::MetaGraphDef& message) {

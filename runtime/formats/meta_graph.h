@@ -18,6 +18,11 @@ class SavedModel;
 
 namespace tracefn::internal {
 
+inline constexpr std::string_view kDefaultSignature = "serving_default";
+// These two signatures only name nodes.
+inline constexpr std::string_view kInitSignature = "__saved_model_init_op";
+inline constexpr std::string_view kTrainSignature = "__saved_model_train_op";
+
 struct SignatureTensor {
   std::string key;
   std::string tensor;

@@ -2,6 +2,7 @@
 
 #include <snappy.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "tracefn/runtime/formats/crc32c.h"
@@ -16,6 +17,8 @@ constexpr std::string_view kMagic = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
 constexpr size_t kTrailerBytes = 5;  // the kind of compression, and the checksum
 constexpr char kUncompressed = 0;
 constexpr char kSnappy = 1;
+constexpr size_t kBlockBytes = 256 << 10;
+constexpr size_t kRestartInterval = 16;
 // Writers spell a whole key every 16 entries, so shared prefixes cannot save more than this.
 constexpr size_t kMaxKeyGrowth = 64;
 
@@ -81,7 +84,56 @@ absl::Status ReadEntries(std::string_view file, BlockHandle handle, TableEntries
   return DataLoss("the block at byte {} is damaged: its entries are malformed", handle.offset);
 }
 
+// Writes the entries from `next` on as one block, until it has `limit` bytes. Returns its handle.
+std::string AppendBlock(TableEntries::const_iterator& next, TableEntries::const_iterator end,
+                        size_t limit, std::string& file) {
+  const size_t start = file.size();
+  std::string restarts;
+  AppendFixed32(0, restarts);
+  std::string_view previous;
+  for (size_t count = 0; next != end && file.size() - start < limit; ++next, ++count) {
+    const std::string_view key = next->first;
+    if (count > 0 && count % kRestartInterval == 0) {
+      AppendFixed32(static_cast<uint32_t>(file.size() - start), restarts);
+      previous = {};
+    }
+    const size_t shared = std::ranges::mismatch(key, previous).in1 - key.begin();
+    for (const size_t size : {shared, key.size() - shared, next->second.size()}) {
+      AppendVarint(size, file);
+    }
+    file.append(key.substr(shared)).append(next->second);
+    previous = key;
+  }
+  file += restarts;
+  AppendFixed32(static_cast<uint32_t>(restarts.size() / 4), file);
+
+  std::string handle;
+  AppendVarint(start, handle);
+  AppendVarint(file.size() - start, handle);
+  file.push_back(kUncompressed);
+  AppendFixed32(MaskCrc(ExtendCrc32c(0, std::string_view(file).substr(start))), file);
+  return handle;
+}
+
+std::string AppendWholeBlock(const TableEntries& entries, std::string& file) {
+  auto next = entries.begin();
+  return AppendBlock(next, entries.end(), SIZE_MAX, file);
+}
+
 }  // namespace
+
+std::string TableFileBytes(const TableEntries& entries) {
+  std::string file;
+  TableEntries index;
+  for (auto next = entries.begin(); next != entries.end();) {
+    std::string handle = AppendBlock(next, entries.end(), kBlockBytes, file);
+    index[std::prev(next)->first] = std::move(handle);
+  }
+  std::string footer = AppendWholeBlock({}, file);  // no filters
+  footer += AppendWholeBlock(index, file);
+  footer.resize(kFooterBytes - kMagic.size());
+  return file.append(footer).append(kMagic);
+}
 
 absl::StatusOr<TableEntries> ParseTableFile(std::string_view content) {
   if (content.size() < kFooterBytes || !content.ends_with(kMagic)) {

@@ -17,4 +17,7 @@ using TableEntries = std::map<std::string, std::string, std::less<>>;
 // Verifies every block. Damage is a DataLoss error.
 absl::StatusOr<TableEntries> ParseTableFile(std::string_view content);
 
+// The file that holds these entries, uncompressed.
+std::string TableFileBytes(const TableEntries& entries);
+
 }  // namespace tracefn::internal

@@ -1,5 +1,7 @@
 #include "tracefn/runtime/formats/unicode.h"
 
+#include <utf8proc.h>
+
 #include <cstdint>
 
 namespace tracefn::internal {
@@ -55,6 +57,17 @@ void AppendUtf8(char32_t code_point, std::string& text) {
   while (trailing-- > 0) {
     text.push_back(static_cast<char>(0x80 | (code_point >> 6 * trailing & 0x3f)));
   }
+}
+
+bool IsUtf8(std::string_view text) {
+  while (!text.empty()) {
+    utf8proc_int32_t code_point = 0;
+    const utf8proc_ssize_t length = utf8proc_iterate(
+        reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code_point);
+    if (length <= 0) return false;
+    text.remove_prefix(length);
+  }
+  return true;
 }
 
 std::string_view AsUtf8(std::string_view content, std::string& storage) {

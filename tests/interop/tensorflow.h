@@ -19,8 +19,11 @@ class TensorFlow : public testing::Test {
   bool Exists(const std::string& name) const;
   std::string Read(const std::string& name) const;
 
-  // Runs a job of tensorflow_peer.py on the folder. A failure shows what the script printed.
-  testing::AssertionResult Start(std::string job) const;
+  std::string PathOf(const std::string& name) const { return folder_ / name; }
+
+  // Runs a job of the script on the folder. A failure shows what the script printed.
+  testing::AssertionResult Start(std::string job,
+                                 std::string script = "interop/tensorflow_peer.py") const;
 
  private:
   std::string python_;

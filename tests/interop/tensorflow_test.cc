@@ -46,9 +46,8 @@ std::string TensorFlow::Read(const std::string& name) const {
   return internal::ValueOrThrow(internal::ReadFile(folder_ / name));
 }
 
-testing::AssertionResult TensorFlow::Start(std::string job) const {
+testing::AssertionResult TensorFlow::Start(std::string job, std::string script) const {
   std::string python = python_;
-  std::string script = "interop/tensorflow_peer.py";
   std::string folder = folder_;
   char* const arguments[] = {python.data(), script.data(), job.data(), folder.data(), nullptr};
 
