@@ -54,6 +54,7 @@
 #include "tracefn/tracer/ops/signal.h"
 #include "tracefn/tracer/ops/sort.h"
 #include "tracefn/tracer/ops/strings.h"
+#include "tracefn/tracer/ops/training.h"
 #include "tracefn/tracer/optimizers.h"
 #include "tracefn/tracer/outputs.h"
 #include "tracefn/tracer/raw_op.h"

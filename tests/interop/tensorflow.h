@@ -7,7 +7,12 @@
 #include <string>
 #include <string_view>
 
+#include "tracefn/tracer/graph.h"
+
 namespace tracefn::test {
+
+// The names of the results of a trace, one to a line. It ends with an Identity for each.
+std::string FetchesOf(const GraphDef& graph, size_t count);
 
 // Skips the test without that variable. Files pass both ways through a temporary folder.
 class TensorFlow : public testing::Test {

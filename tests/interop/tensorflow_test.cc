@@ -15,7 +15,19 @@
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): only glibc declares it
 
+#include "tracefn/proto.h"
+
 namespace tracefn::test {
+
+std::string FetchesOf(const GraphDef& graph, size_t count) {
+  std::vector<std::string> identities;
+  for (const auto& node : graph.message().node()) {
+    if (node.op() == "Identity") identities.push_back(node.name());
+  }
+  std::string lines;
+  for (const std::string& name : std::span(identities).last(count)) lines += name + '\n';
+  return lines;
+}
 
 void TensorFlow::SetUp() {
   const char* python = std::getenv("TRACEFN_TF_PYTHON");

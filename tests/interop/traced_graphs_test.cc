@@ -266,17 +266,6 @@ Outcome Call(const ConcreteFunction& function, const Tensors& inputs) {
   return outcome;
 }
 
-// One name to a line. A trace ends with an Identity for each result.
-std::string FetchesOf(const GraphDef& graph, size_t count) {
-  std::vector<std::string> identities;
-  for (const auto& node : graph.message().node()) {
-    if (node.op() == "Identity") identities.push_back(node.name());
-  }
-  std::string lines;
-  for (const std::string& name : std::span(identities).last(count)) lines += name + '\n';
-  return lines;
-}
-
 TEST_F(TensorFlow, RunsOurGraphsWithOurResults) {
   const Tensors inputs = {TensorAccess::Make(internal::RandomArray(float32, {4, 6}, 1)),
                           constant({3, 0, 1, 3}), constant({"b", "a c", "b"})};

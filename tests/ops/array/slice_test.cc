@@ -120,5 +120,28 @@ TEST(StridedSlice, Cases) {
   });
 }
 
+TEST(StridedSliceGrad, Cases) {
+  const std::string op = "StridedSliceGrad";
+  ExpectCases({
+      {op,
+       {"int32 [5]", "int32 [3]", "int32 [0]", "int32 [-2]", "float32 [1 2]"},
+       Gives({"float32 [0 2 0 1 0]"})},
+      {op,
+       {"int64 [2 2]", "int64 [1]", "int64 [2]", "int64 [1]", "int8 [1 2]"},
+       Gives({"int8 [[0 0] [1 2]]"}),
+       {{"shrink_axis_mask", 1}}},
+      {op,
+       {"int32 [2]", "int32 [0]", "int32 [2]", "int32 [1]", "string ['a' 'b']"},
+       Gives({"string ['a' 'b']"})},
+      {op,
+       {"int32 [2]", "int32 [1]", "int32 [1]", "int32 [1]", "float32(0) []"},
+       Gives({"float32 [0 0]"})},
+      {op,
+       {"int32 [2]", "int32 [0]", "int32 [2]", "int32 [1]", "float32 [1]"},
+       Fails("shape of dy was [1] instead of [2]")},
+      {op, {"int32 [-2]", "int32 [0]", "int32 [2]", "int32 [1]", "float32 [1]"}, Fails("-2")},
+  });
+}
+
 }  // namespace
 }  // namespace tracefn::internal

@@ -112,8 +112,12 @@ Term ResourceGather(S s) {
 }
 
 Term GatherNd(S s) {
-  const Term indices = IndicesOf(s.in(1));
-  return s.Alike(kScatterNd, {indices, s.g, Cast(DimsOf(Gathered(s)), indices.dtype())});
+  // TensorFlow's ScatterNd does not take a lone row of indices.
+  const auto batched = [&](const Term& x) {
+    return s.in(1).shape().rank() < 2 ? ExpandDims(x, 0) : x;
+  };
+  const Term indices = batched(IndicesOf(s.in(1)));
+  return s.Alike(kScatterNd, {indices, batched(s.g), Cast(DimsOf(Gathered(s)), indices.dtype())});
 }
 
 Term AtScatteredPlaces(S s, const Term& indices) {
