@@ -25,6 +25,7 @@
 #include "tracefn/tracer/checkpoint.h"
 #include "tracefn/tracer/concrete_function.h"
 #include "tracefn/tracer/config.h"
+#include "tracefn/tracer/control_flow.h"
 #include "tracefn/tracer/dtypes.h"
 #include "tracefn/tracer/errors.h"
 #include "tracefn/tracer/function.h"
@@ -64,6 +65,7 @@
 #include "tracefn/tracer/session.h"
 #include "tracefn/tracer/structure.h"
 #include "tracefn/tracer/tensor.h"
+#include "tracefn/tracer/tensor_array.h"
 #include "tracefn/tracer/tensor_shape.h"
 #include "tracefn/tracer/variable.h"
 

@@ -100,6 +100,12 @@ class OperatorNotAllowedInGraphError : public TypeError {
   using TypeError::TypeError;
 };
 
+// A tensor of a branch or of a loop's body was used outside it.
+class InaccessibleTensorError : public ValueError {
+ public:
+  using ValueError::ValueError;
+};
+
 class [[nodiscard]] Status {
  public:
   Status() = default;  // ok

@@ -141,9 +141,13 @@ decltype(auto) Unheld(T&& held) {
 template <typename T>
 using Passed = decltype(Unheld(std::declval<T>()));
 
+// Tells the present trace that its callable may change itself, and so cannot be run again.
+void NoteMutableCallable();
+
 // Calls `body`, and converts what it returns to an R.
 template <typename R, typename Body, typename... Arguments>
 R InvokeAs(Body& body, Arguments&&... arguments) {
+  if constexpr (!std::is_invocable_v<const Body&, Arguments...>) NoteMutableCallable();
   if constexpr (std::is_void_v<R> ||
                 std::is_convertible_v<std::invoke_result_t<Body&, Arguments...>, R>) {
     return static_cast<R>(std::invoke(body, std::forward<Arguments>(arguments)...));

@@ -2,6 +2,7 @@
 
 #include "tracefn/runtime/core/visit.h"
 #include "tracefn/tracer/internal/bridge.h"
+#include "tracefn/tracer/internal/replay.h"
 #include "tracefn/tracer/internal/symbol.h"
 
 namespace tracefn {
@@ -34,19 +35,13 @@ const void* Tensor::SoleElement(DType wanted) const {
 }
 
 Tensor::operator bool() const {
-  if (!array_) {
-    throw OperatorNotAllowedInGraphError(internal::AtLine(
-        fmt::format("Using a symbolic `tf.Tensor` as a C++ `bool` is not allowed: {} has no value "
-                    "while its function is traced. Choose between tensors with tf::where.",
-                    internal::SymbolOf(*this).Describe()),
-        symbol_->location));
-  }
-  if (array_.size() != 1) {
+  if (!internal::MayHaveOneElement(internal::StaticShape(*this))) {
     throw ValueError(fmt::format(
         "The truth value of a tensor of shape {} is ambiguous: it needs exactly one element. Use "
         "tf::reduce_any, tf::reduce_all or tf::array_equal.",
         shape()));
   }
+  if (!array_) return internal::DecideBranch(*this);
   return internal::Visit<internal::kAllTypes>(dtype(), [&]<typename T>() {
     using Wide = internal::Widened<T>;
     return static_cast<Wide>(array_.elements<T>()[0]) != Wide{};

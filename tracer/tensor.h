@@ -56,7 +56,8 @@ class Tensor {
   T item() const {
     return *static_cast<const T*>(SoleElement(internal::kDTypeOf<T>));
   }
-  // Whether the only element is other than zero. It throws as item() does.
+  // Whether the only element is other than zero: ValueError if there are more, or none. For a
+  // symbolic tensor the function is traced for both answers: see docs/control_flow.md.
   explicit operator bool() const;
 
   // x[1], x[tf::Slice{.start = 1}], x[{tf::all, tf::newaxis}]: see index.h.

@@ -222,6 +222,48 @@ Tensors UnknownRank(const Arguments& in) {
           tf::matmul(x, Weights(6, 2))};
 }
 
+Tensors Conditionals(const Arguments& in) {
+  const auto say = [](const char* text) { return [text] { tf::print(text, kToStdout); }; };
+  tf::cond(in.ids[1] > 0, say("not taken"), say("taken"));
+  const auto pick = [&](const Tensor& index) {
+    return tf::switch_case(
+        index, [&] { return in.x; }, [&] { return in.ids[0] > 1 ? -in.x : in.x[0]; });
+  };
+  return {tf::cond(
+              in.ids[Slice{.stop = 1}] > 0, [&] { return in.x[1]; }, [] { return 1.0F; }),
+          pick(in.ids[0]), pick(in.ids[1])};
+}
+
+Tensors Loops(const Arguments& in) {
+  const auto step = [&](const Tensor& i, const Tensor& grown, const TensorArray& kept) {
+    tf::print(i, kToStdout);
+    return std::tuple(i + 1, tf::concat({grown, in.ids}, 0),
+                      in.ids[i] > 0 ? kept.write(kept.size(), in.x[i]) : kept);
+  };
+  const auto [count, grown, kept] =
+      tf::while_loop([&](auto i, auto, auto) { return i < tf::size(in.ids); }, step,
+                     std::tuple(0, tf::range(2), TensorArray(tf::float32, {.dynamic_size = true})),
+                     {.shape_invariants = {{}, {tf::none}, {}}, .maximum_iterations = 3});
+  const TensorArray rows = TensorArray(tf::float32).unstack(in.x);
+  return {count,
+          grown,
+          kept.stack(),
+          kept.concat(),
+          rows.scatter({1}, tf::ones({1, 6})).gather({1, 0}),
+          TensorArray(tf::float32).split(in.x, {1, 3}).read(1),
+          tf::map_fn([&](auto row) { return tf::reduce_sum(row * in.x[0]); }, in.x),
+          tf::scan([](auto text, auto word) { return text + word; }, in.words, {.reverse = true})};
+}
+
+Tensors NativeBranches(const Arguments& in) {
+  Tensor x = tf::tanh(in.x);
+  if (in.ids[0] > 1 && in.ids[1]) return {x};
+  if (in.ids[2]) tf::print("taken", kToStdout);
+  if (tf::reduce_max(x) > 0) x = x * 2;
+  if (in.ids[1] != 0) tf::print("not taken", kToStdout);
+  return {tf::exp(x)};
+}
+
 struct Case {
   std::string name;
   Tensors (*body)(const Arguments&);
@@ -244,6 +286,9 @@ const Case kCases[] = {{"network", Network},
                        {"effects", Effects},
                        {"failing_assert", FailingAssert, "assertion failed: [boom] [3 0 1...]"},
                        {"nested_functions", NestedFunctions},
+                       {"conditionals", Conditionals},
+                       {"loops", Loops},
+                       {"native_branches", NativeBranches},
                        {"unknown_rank", UnknownRank}};
 
 struct Outcome {

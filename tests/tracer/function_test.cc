@@ -198,9 +198,6 @@ TEST(Symbols, HaveNoValue) {
     const Tensor sum = x + 1;
     EXPECT_EQ(to_string(sum), "Tensor(\"add:0\", shape=(), dtype=int32)");
     EXPECT_EQ(to_string(any), "Tensor(\"args_1:0\", dtype=float32)");
-    EXPECT_THAT([&] { return sum ? 1 : 0; },
-                Raises<OperatorNotAllowedInGraphError>(
-                    "Using a symbolic `tf.Tensor` as a C++ `bool` is not allowed"));
     EXPECT_THAT([&] { sum.item<int>(); }, Raises<OperatorNotAllowedInGraphError>("'add:0'"));
     EXPECT_THAT([&] { constant(sum); }, Raises<TypeError>("symbolic"));
   }).get_concrete_function(1, TensorSpec(none));

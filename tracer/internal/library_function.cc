@@ -64,8 +64,12 @@ class Converter {
 
 }  // namespace
 
+std::string UniqueFunctionName(std::string_view stem) {
+  return fmt::format("{}_{}", AsIdentifier(std::string(stem)), ++functions_made);
+}
+
 std::string NewFunctionName(std::string_view name) {
-  return fmt::format("__inference_{}_{}", AsIdentifier(std::string(name)), ++functions_made);
+  return "__inference_" + UniqueFunctionName(name);
 }
 
 SourceFunction ToLibraryFunction(std::string_view name, const Recording& recording,

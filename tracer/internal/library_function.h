@@ -9,7 +9,9 @@
 
 namespace tracefn::internal {
 
-// __inference_<name>_<id>, with an id that no other has.
+// <stem>_<id>, with an id that no other has.
+std::string UniqueFunctionName(std::string_view stem);
+// __inference_<name>_<id>.
 std::string NewFunctionName(std::string_view name);
 
 // Its arguments are the feeds

@@ -1,6 +1,7 @@
 #include "tracefn/tracer/internal/symbol.h"
 
 #include "tracefn/tracer/internal/bridge.h"
+#include "tracefn/tracer/internal/thread_state.h"
 
 namespace tracefn::internal {
 
@@ -26,6 +27,10 @@ void ThrowOutOfScope(const Tensor& tensor, SourceLocation use) {
   std::string message = symbol.Describe() + " is out of scope and cannot be used here.";
   if (symbol.location.file != nullptr) {
     message += fmt::format(" It was made at {}:{}.", symbol.location.file, symbol.location.line);
+  }
+  if (symbol.in_body && thread_state.trace != nullptr) {
+    throw InaccessibleTensorError(
+        AtLine(message + " A tensor of a branch or a loop may leave it only as its result.", use));
   }
   message +=
       " A symbolic tensor is valid only in its own trace, on the thread that traces: return"

@@ -17,6 +17,8 @@ struct Symbol {
   int output = 0;
   TensorInfo info;
   SourceLocation location;
+  size_t position = 0;   // of its node in the trace
+  bool in_body = false;  // of a conditional or a loop
 
   // As the input of a node: "add" or "split:1".
   std::string InputName() const;

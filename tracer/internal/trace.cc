@@ -20,13 +20,6 @@ namespace {
 
 constinit std::atomic<uint64_t> traces_started = 0;
 
-// The same for all copies of a tensor, and for no other while one of them lives.
-const void* IdentityOf(const Tensor& tensor) {
-  const Array& array = TensorAccess::array(tensor);
-  if (array && array.dtype() == DType::kResource) return array.elements<Handle>()[0].get();
-  return &StaticShape(tensor);
-}
-
 // A variable without a value is a parameter, and so may be any other.
 const void* ResourceOf(const Tensor& handle) {
   const VariableCell* variable = CellOf(handle);
@@ -40,6 +33,12 @@ SourceNode NodeOf(const OpDef& op, std::string name, SourceLocation location) {
 }
 
 }  // namespace
+
+const void* IdentityOf(const Tensor& tensor) {
+  const Array& array = TensorAccess::array(tensor);
+  if (array && array.dtype() == DType::kResource) return array.elements<Handle>()[0].get();
+  return &StaticShape(tensor);
+}
 
 void CheckNodeName(std::string_view name, bool at_root, SourceLocation location) {
   const auto may_start = [](char c) { return absl::ascii_isalnum(c) || c == '.'; };
@@ -110,6 +109,7 @@ Tensor Trace::Capture(const Tensor& tensor, std::string_view name, SourceLocatio
     symbol = AddPlaceholder({value.dtype(), StaticShape(value), known}, {}, name, location);
     recording_.captures.push_back({SymbolOf(symbol).node, value});
     actual_values_[SymbolOf(symbol).node] = value;
+    facts_.back().captured = value;
   }
   captured_[IdentityOf(tensor)] = {tensor, symbol};
   return symbol;
@@ -182,7 +182,7 @@ std::vector<Tensor> Trace::AddOp(const OpDef& op, std::span<const Tensor> inputs
       recording_.effects.push_back(node.name);
     }
   }
-  return AddNode(std::move(node), outputs);
+  return AddNode(std::move(node), outputs, inputs);
 }
 
 std::vector<Tensor> Trace::AddOwner(const OpDef& op, const Attrs& attrs,
@@ -219,7 +219,8 @@ std::vector<Tensor> Trace::AddOwner(const OpDef& op, const Attrs& attrs,
   }
   Order(node, symbols, use);
   if (has_effects) recording_.effects.push_back(node.name);
-  std::vector<Tensor> results = AddNode(std::move(node), infos);
+  std::vector<Tensor> results = AddNode(std::move(node), infos, symbols);
+  facts_.back().callees.assign(callees.begin(), callees.end());
   if (use.reads_lazily && !results.empty()) AddLazyReader(results, symbols, location);
   return results;
 }
@@ -244,6 +245,7 @@ void Trace::AddLazyReader(std::span<const Tensor> results, std::span<const Tenso
   const Scope scope(*this, SymbolOf(results[0]).node + '/');
   AddOp(kIdentityN, results, {}, ReserveNodeName("read", location), location);
   Order(recording_.graph.nodes.back(), inputs, {});
+  facts_.back().is_implied = true;
 }
 
 void Trace::Order(SourceNode& node, std::span<const Tensor> inputs, const StateUse& use) {
@@ -260,6 +262,7 @@ void Trace::Order(SourceNode& node, std::span<const Tensor> inputs, const StateU
 void Trace::NoteNewVariable(SourceLocation location) {
   Trace* function = this;
   while (function->new_variables_ == NewVariables::kAsOutside && function->outer_.trace) {
+    function->made_variables_ = true;
     function = function->outer_.trace;
   }
   function->made_variables_ = true;
@@ -276,13 +279,16 @@ void Trace::NoteNewVariable(SourceLocation location) {
   }
 }
 
-std::vector<Tensor> Trace::AddNode(SourceNode node, std::span<const TensorInfo> outputs) {
+std::vector<Tensor> Trace::AddNode(SourceNode node, std::span<const TensorInfo> outputs,
+                                   std::span<const Tensor> inputs) {
   std::vector<Tensor> tensors;
   tensors.reserve(outputs.size());
   for (const TensorInfo& info : outputs) {
     tensors.push_back(TensorAccess::Make(std::make_shared<const Symbol>(
-        Symbol{id_, node.name, static_cast<int>(tensors.size()), info, node.location})));
+        Symbol{id_, node.name, static_cast<int>(tensors.size()), info, node.location, facts_.size(),
+               new_variables_ == NewVariables::kAsOutside})));
   }
+  facts_.push_back({{inputs.begin(), inputs.end()}, tensors});
   recording_.graph.nodes.push_back(std::move(node));
   return tensors;
 }

@@ -43,6 +43,18 @@ struct Callee {
   StateUse use = {};  // its Recording's
 };
 
+// What it takes to record a node again, beside its SourceNode.
+struct NodeFacts {
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+  std::vector<Callee> callees = {};
+  Tensor captured = {};     // what a Placeholder stands for, unless it is a parameter
+  bool is_implied = false;  // recording the node before it added this one too
+};
+
+// The same for all copies of a tensor, and for no other while one of them lives.
+const void* IdentityOf(const Tensor& tensor);
+
 // Whether a run of a function's body may make variables.
 enum class NewVariables {
   kAsOutside,  // for a branch or a loop's body
@@ -120,6 +132,8 @@ class Trace {
   // for in the call that is being traced. Variables take their initial values from these.
   const SourceGraph& graph() const { return recording_.graph; }
   absl::flat_hash_map<std::string, Tensor>& actual_values() { return actual_values_; }
+  // By node.
+  const std::vector<NodeFacts>& facts() const { return facts_; }
 
   // Ends the trace. Each of `results` is replaced by its Identity, which waits for the effects.
   Recording Finish(std::span<Tensor> results, SourceLocation location);
@@ -136,7 +150,8 @@ class Trace {
 
   Tensor AddPlaceholder(TensorInfo info, Attrs attrs, std::string_view name,
                         SourceLocation location);
-  std::vector<Tensor> AddNode(SourceNode node, std::span<const TensorInfo> outputs);
+  std::vector<Tensor> AddNode(SourceNode node, std::span<const TensorInfo> outputs,
+                              std::span<const Tensor> inputs = {});
   void AddLazyReader(std::span<const Tensor> results, std::span<const Tensor> inputs,
                      SourceLocation location);
   // Makes `node`, whose inputs those are, wait for what comes before it in program order.
@@ -147,6 +162,7 @@ class Trace {
   const NewVariables new_variables_;
   bool made_variables_ = false;
   Recording recording_;
+  std::vector<NodeFacts> facts_;
   EffectOrder order_;
   absl::flat_hash_map<std::string, Tensor> actual_values_;
   std::string prefix_;

@@ -1,6 +1,7 @@
 #include "tracefn/tracer/internal/trace_function.h"
 
 #include "tracefn/tracer/internal/key_text.h"
+#include "tracefn/tracer/internal/replay.h"
 #include "tracefn/tracer/internal/variables.h"
 
 namespace tracefn::internal {
@@ -53,20 +54,17 @@ std::vector<std::string> ParameterNames(const FunctionOptions& options, size_t c
   return names;
 }
 
-Tensors AddPlaceholders(Trace& trace, Concrete::Definition& definition,
-                        std::span<const KeyParts> arguments, SourceLocation location) {
-  Tensors placeholders;
+std::vector<Tensor> AddPlaceholders(Trace& trace, std::span<const std::string> parameters,
+                                    std::span<const KeyParts> arguments, SourceLocation location) {
+  std::vector<Tensor> placeholders;
   std::vector<Tensor> handles;
   for (size_t i = 0; i < arguments.size(); ++i) {
     for (const KeyPart& part : arguments[i]) {
       if (!part.token.is_tensor()) continue;
-      const std::string& name = part.name.empty() ? definition.parameters[i] : part.name;
+      const std::string& name = part.name.empty() ? parameters[i] : part.name;
       const std::optional<VariableKey> variable = VariableKeyAt(arguments[i], part);
       Tensor symbol = variable ? trace.AddVariableArgument(variable->described, name, location)
                                : trace.AddArgument(part.dtype, part.shape, name, location);
-      const std::string& node = SymbolOf(symbol).node;
-      definition.endpoints.feeds.push_back({node, part.dtype, part.shape});
-      definition.input_names.push_back(node);
       if (variable) {
         handles.push_back(symbol);
         symbol = handles[variable->first_of_it];
@@ -77,7 +75,8 @@ Tensors AddPlaceholders(Trace& trace, Concrete::Definition& definition,
   return placeholders;
 }
 
-void NoteActualValues(Trace& trace, const Tensors& placeholders, std::span<const KeyToken> call) {
+void NoteActualValues(Trace& trace, std::span<const Tensor> placeholders,
+                      std::span<const KeyToken> call) {
   auto placeholder = placeholders.begin();
   for (const KeyToken& token : call) {
     if (!token.is_tensor()) continue;
@@ -86,10 +85,12 @@ void NoteActualValues(Trace& trace, const Tensors& placeholders, std::span<const
   }
 }
 
-// Null if the body made variables: it would record other nodes the next time.
-std::shared_ptr<const Concrete> RunOnce(const FunctionOptions& options, SourceLocation location,
-                                        const TraceKey& key, Invocation& invocation,
-                                        NewVariables new_variables) {
+}  // namespace
+
+std::shared_ptr<const Concrete> TraceFunction(const FunctionOptions& options,
+                                              SourceLocation location, const TraceKey& key,
+                                              Invocation& invocation, bool is_first) {
+  const Unfinished unfinished(options, key, invocation.location);
   const std::vector<KeyParts> arguments = SplitValues(key.parts());
   Concrete::Definition definition = {
       .name = options.name,
@@ -97,34 +98,27 @@ std::shared_ptr<const Concrete> RunOnce(const FunctionOptions& options, SourceLo
       .parameters = ParameterNames(options, arguments.size(), location),
       .arguments = key};
 
-  Trace trace(new_variables);
-  Tensors placeholders = AddPlaceholders(trace, definition, arguments, location);
-  NoteActualValues(trace, placeholders, invocation.arguments.span());
-  KeyTokens result;
-  definition.result_pattern = invocation.RunBody(placeholders, result);
-  if (trace.made_variables() && new_variables == NewVariables::kAllowed) return nullptr;
-  Tensors outputs = TensorsOf(result.span());
-  definition.recording = trace.Finish(outputs, location);
+  const auto declare = [&](Trace& trace) {
+    std::vector<Tensor> symbols =
+        AddPlaceholders(trace, definition.parameters, arguments, location);
+    NoteActualValues(trace, symbols, invocation.arguments.span());
+    return symbols;
+  };
+  const auto run = [&](std::span<Tensor> symbols, KeyTokens& result) {
+    return invocation.RunBody(symbols, result);
+  };
+  Traced traced = TraceAllPaths(
+      {declare, run, is_first ? NewVariables::kAllowed : NewVariables::kNotFirstTrace, location});
 
-  definition.result = TraceKey(result.span());
-  definition.output_names = ResultNames(definition.result.parts());
+  definition.recording = std::move(traced.recording);
+  definition.endpoints = EndpointsOf(traced);
   definition.endpoints.targets = definition.recording.effects;
-  for (const Tensor& output : outputs) {
-    definition.endpoints.fetches.push_back(SymbolOf(output).node);
-    definition.outputs.push_back({output.dtype(), WithoutSymbols(StaticShape(output))});
-  }
+  for (const Feed& feed : definition.endpoints.feeds) definition.input_names.push_back(feed.tensor);
+  definition.outputs = std::move(traced.output_infos);
+  definition.result = traced.result.key();
+  definition.result_pattern = traced.result.pattern();
+  definition.output_names = ResultNames(definition.result.parts());
   return std::make_shared<Concrete>(std::move(definition));
-}
-
-}  // namespace
-
-std::shared_ptr<const Concrete> TraceFunction(const FunctionOptions& options,
-                                              SourceLocation location, const TraceKey& key,
-                                              Invocation& invocation, bool is_first) {
-  const Unfinished unfinished(options, key, invocation.location);
-  auto trace = RunOnce(options, location, key, invocation,
-                       is_first ? NewVariables::kAllowed : NewVariables::kNotFirstTrace);
-  return trace ? trace : RunOnce(options, location, key, invocation, NewVariables::kAlreadyMade);
 }
 
 Tensors TensorsOf(std::span<const KeyToken> tokens) {

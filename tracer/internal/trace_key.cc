@@ -34,6 +34,8 @@ bool SameButForShape(const KeyPart& a, const KeyPart& b) {
   return a.dtype == b.dtype && (a.name.empty() || b.name.empty() || a.name == b.name);
 }
 
+}  // namespace
+
 Shape CommonShape(Shape a, const Shape& b) {
   if (!a.has_rank() || !b.has_rank() || a.rank() != b.rank()) return Shape::UnknownRank();
   for (int axis = 0; axis < a.rank(); ++axis) {
@@ -41,8 +43,6 @@ Shape CommonShape(Shape a, const Shape& b) {
   }
   return a;
 }
-
-}  // namespace
 
 TensorSpec KeyPart::spec() const { return TensorSpec(ToTensorShape(shape), dtype, name); }
 

@@ -45,6 +45,9 @@ inline bool Covers(const Shape& general, const Shape& specific) {
   return true;
 }
 
+// The narrowest shape that covers both.
+Shape CommonShape(Shape a, const Shape& b);
+
 // For tokens of one type, which is no tensor's.
 bool SameValue(const KeyToken& a, const KeyToken& b);
 

@@ -1,8 +1,12 @@
 #include "tracefn/tracer/ops/debugging.h"
 
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
 #include <limits>
 
 #include "tracefn/ops/debug/debug_ops.h"
+#include "tracefn/tracer/ops/array.h"
 #include "tracefn/tracer/ops/internal/compose.h"
 #include "tracefn/tracer/ops/math.h"
 #include "tracefn/tracer/ops/operators.h"
@@ -39,6 +43,27 @@ void CheckSign(std::string_view name, Comparison compare, std::string_view condi
   const NameScope scope(name, x.location());
   const Tensor values = ToTensor(x, DType::kInvalid, "x");
   AssertAll(compare(values, 0), condition, {"x = ", values}, options);
+}
+
+std::string Preface(const CheckOptions& options) {
+  return options.message.empty() ? "" : options.message + ". ";
+}
+
+// The rank must be one of `ranks`, or with `or_more` at least the first.
+void CheckRanks(std::string_view name, const Operand& x, const std::vector<int>& ranks,
+                bool or_more, const CheckOptions& options) {
+  const NameScope scope(name, x.location());
+  if (ranks.empty() || std::ranges::min(ranks) < 0) {
+    Fail("{} needs ranks that are not negative, but has ({})", name, absl::StrJoin(ranks, ", "));
+  }
+  const std::string rule = fmt::format("{}Tensor must have rank {}{}.", Preface(options),
+                                       or_more ? "at least " : "", absl::StrJoin(ranks, " or "));
+  if (const Shape known = StaticShapeOf(x); known.has_rank()) {
+    if (or_more ? known.rank() >= ranks[0] : std::ranges::count(ranks, known.rank()) > 0) return;
+    Fail("{} Received rank {}, shape {}", rule, known.rank(), ToTensorShape(known));
+  }
+  const Tensor holds = or_more ? rank(x) >= ranks[0] : reduce_any(equal(rank(x), ranks));
+  Assert(holds, {rule, "Received shape:", shape(x)}, {.summarize = options.summarize});
 }
 
 double EpsilonOf(DType dtype) {
@@ -111,6 +136,35 @@ void assert_near(const Operand& x, const Operand& y, const AssertNearOptions& op
   AssertAll(abs(left - right) <= tolerance, "|x - y| <= atol + rtol * |y|",
             {"x = ", left, "y = ", right, "rtol = ", rtol, "atol = ", atol},
             {.message = options.message, .summarize = options.summarize});
+}
+
+void assert_rank(const Operand& x, int rank, const CheckOptions& options) {
+  CheckRanks("assert_rank", x, {rank}, /*or_more=*/false, options);
+}
+
+void assert_rank_at_least(const Operand& x, int rank, const CheckOptions& options) {
+  CheckRanks("assert_rank_at_least", x, {rank}, /*or_more=*/true, options);
+}
+
+void assert_rank_in(const Operand& x, const std::vector<int>& ranks, const CheckOptions& options) {
+  CheckRanks("assert_rank_in", x, ranks, /*or_more=*/false, options);
+}
+
+void assert_scalar(const Operand& tensor, const CheckOptions& options) {
+  CheckRanks("assert_scalar", tensor, {0}, /*or_more=*/false, options);
+}
+
+void assert_type(const Operand& tensor, DType dtype, const CheckOptions& options) {
+  const CallSite site(tensor.location());
+  if (DTypeOf(tensor) == dtype) return;
+  Fail<TypeError>("{}Tensor must be of type {}, but is {}", Preface(options), dtype,
+                  DTypeOf(tensor));
+}
+
+void assert_integer(const Operand& x, const CheckOptions& options) {
+  const CallSite site(x.location());
+  if (kIntegerTypes.contains(DTypeOf(x))) return;
+  Fail<TypeError>("{}Tensor must be of an integer type, but is {}", Preface(options), DTypeOf(x));
 }
 
 Tensor check_numerics(const Operand& tensor, std::string_view message) {

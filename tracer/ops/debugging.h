@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tracefn/tracer/ops/arguments.h"
 
@@ -42,6 +43,17 @@ struct AssertNearOptions {
 };
 void assert_near(const Operand& x, const Operand& y, const AssertNearOptions& options = {});
 
+// A rank that is known to be wrong is a ValueError at once, also in a trace.
+void assert_rank(const Operand& x, int rank, const CheckOptions& options = {});
+void assert_rank_at_least(const Operand& x, int rank, const CheckOptions& options = {});
+void assert_rank_in(const Operand& x, const std::vector<int>& ranks,
+                    const CheckOptions& options = {});
+void assert_scalar(const Operand& tensor, const CheckOptions& options = {});
+
+// A dtype is always known, so these add no node: they throw TypeError at once.
+void assert_type(const Operand& tensor, DType dtype, const CheckOptions& options = {});
+void assert_integer(const Operand& x, const CheckOptions& options = {});
+
 // These return their input, and fail if it holds a NaN or an infinity.
 Tensor check_numerics(const Operand& tensor, std::string_view message);
 Tensor assert_all_finite(const Operand& x, std::string_view message);
@@ -52,5 +64,6 @@ using debugging::Assert;
 using debugging::assert_equal;
 using debugging::assert_greater;
 using debugging::assert_less;
+using debugging::assert_rank;
 
 }  // namespace tracefn
