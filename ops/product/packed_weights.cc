@@ -1,5 +1,8 @@
 #include "tracefn/ops/product/packed_weights.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <map>
 #include <mutex>
 #include <optional>
@@ -30,6 +33,18 @@ Cache& TheCache() {
   return *cache;
 }
 
+// One call for all pages is far cheaper than a fault for each. It may fail, and then they fault.
+void MapPages([[maybe_unused]] Array& array) {
+#ifdef MADV_POPULATE_WRITE
+  constexpr size_t kLeastBytes = 32 << 10;
+  const auto page = static_cast<size_t>(getpagesize());
+  const size_t skipped = -reinterpret_cast<uintptr_t>(array.data()) & (page - 1);
+  if (array.bytes() < skipped + kLeastBytes) return;
+  madvise(static_cast<std::byte*>(array.mutable_data()) + skipped,
+          (array.bytes() - skipped) & -page, MADV_POPULATE_WRITE);
+#endif
+}
+
 class SharedCopy {
  public:
   explicit SharedCopy(Array source) : source_(std::move(source)) {}
@@ -47,6 +62,7 @@ class SharedCopy {
     const std::lock_guard lock(mutex_);
     if (!memory_) {
       Array memory(DType::kFloat32, {size});
+      MapPages(memory);
       float* const elements = memory.mutable_elements<float>().data();
       packed_ = {elements, pack(elements)};
       memory_ = std::move(memory);

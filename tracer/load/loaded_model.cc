@@ -6,6 +6,7 @@
 #include "tracefn/proto/saved_model.pb.h"
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/exec/interpret.h"
+#include "tracefn/runtime/formats/bare_graph.h"
 #include "tracefn/runtime/formats/file.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/runtime/op/structural.h"
@@ -135,10 +136,13 @@ absl::StatusOr<MetaGraph> ReadModel(const std::string& path, Tags tags) {
 absl::StatusOr<MetaGraph> LoadModel(const std::string& path, Tags tags, const Registry& registry) {
   ASSIGN_OR_RETURN(const std::string file, GraphFile(path));
   proto::MetaGraphDef message;
-  ASSIGN_OR_RETURN(const FileKind kind, ParseFile(file, tags, message));
-  ASSIGN_OR_RETURN(const Surroundings surroundings, SurroundingsOf(file, kind));
+  ASSIGN_OR_RETURN(BareGraph bare, ReadBareGraph(file));
+  const absl::StatusOr<FileKind> kind = Parse(std::string(std::move(bare.content)), tags, message);
+  if (!kind.ok()) return WithContext(kind.status(), file);
+  ASSIGN_OR_RETURN(const Surroundings surroundings, SurroundingsOf(file, *kind));
   absl::StatusOr<MetaGraph> model = Load(std::move(message), surroundings, registry);
   if (!model.ok()) return WithContext(model.status(), path);
+  bare.RestoreWeights(model->graph);
   return model;
 }
 
