@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "tracefn/tools/benchmark/networks.h"
+#include "tracefn/tracer/internal/concrete.h"
 
 namespace tracefn::benchmarks {
 namespace {
@@ -47,26 +48,27 @@ void SharedByCallers(benchmark::State& state) {
 }
 BENCHMARK(SharedByCallers)->Threads(1)->Threads(2)->UseRealTime()->Unit(benchmark::kMicrosecond);
 
-// The first call with a batch size, and the second, which differs by the preparation.
+// Compiling and planning for a first batch size, and planning for others. Nothing is run, and each
+// figure is the least of all iterations.
 void BatchSizes(benchmark::State& state, std::string_view name) {
   using Clock = std::chrono::steady_clock;
   const Network& network = NetworkNamed(name);
   std::vector<int64_t> dims = network.inputs[0].shape().as_list();
+  dims[0] = -1;
   for (auto _ : state) {
-    dims[0] = -1;
-    const auto open =
-        function(network.function, {.input_signature = {TensorSpec(dims)}, .threads = 1});
-    for (const char* counter : {"first_size_us", "next_size_us"}) {
-      dims[0] = dims[0] < 0 ? 2 : 1;
-      const std::vector<Tensor> inputs = {zeros(TensorShape(dims)) + 1};
+    const ConcreteFunction open =
+        function(network.function, {.input_signature = {TensorSpec(dims)}, .threads = 1})
+            .get_concrete_function(network.inputs);
+    for (const int64_t batch : {1, 2, 8}) {
+      internal::Shape shape(internal::Dims(dims.begin(), dims.end()));
+      shape[0] = batch;
       const Clock::time_point start = Clock::now();
-      open(inputs);
-      const Clock::time_point middle = Clock::now();
-      open(inputs);
-      const std::chrono::duration<double, std::micro> extra =
-          (middle - start) - (Clock::now() - middle);
-      state.counters[counter].value += extra.count();
-      state.counters[counter].flags = benchmark::Counter::kAvgIterations;
+      const auto workspace =
+          internal::ConcreteAccess::Get(open).program().NewWorkspace({&shape, 1});
+      const std::chrono::duration<double, std::micro> time = Clock::now() - start;
+      if (!workspace.ok()) return state.SkipWithError(workspace.status().ToString().c_str());
+      double& least = state.counters[fmt::format("batch_{}_us", batch)].value;
+      least = least == 0 ? time.count() : std::min(least, time.count());
     }
   }
 }
