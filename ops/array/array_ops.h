@@ -68,6 +68,10 @@ extern const OpDef kUpperBound;
 extern const OpDef kWhere;
 extern const OpDef kZerosLike;
 
+// BatchToSpaceND(SpaceToBatchND(input, block_shape, paddings), block_shape, crops) in one copy.
+// Only rules make it, and its first two origins are those two.
+extern const OpDef kPadAndCrop;
+
 OpList ArrayOps();
 
 }  // namespace tracefn::internal

@@ -210,6 +210,57 @@ absl::StatusOr<KernelPtr> PrepareBatchToSpace(PrepareContext& context) {
   return MakeCopyKernel(context, std::move(steps));
 }
 
+absl::Status InferPadAndCrop(InferContext& context) {
+  RETURN_IF_ERROR(InferSpaceToBatch(context));
+  ASSIGN_OR_RETURN(const auto padded, ReadBatchBlocks(context, "paddings"));
+  if (!padded) return absl::OkStatus();
+  const absl::StatusOr<std::optional<Dims>> crops =
+      ReadPairs(context, 3, padded->block.rank(), "crops");
+  if (!crops.ok()) return Blame(1, crops.status());
+  const BatchBlocks cropped = {padded->block, **crops};
+  Shape shape = context.shape(0);
+  for (int i = 0; i < padded->block.rank(); ++i) {
+    const int64_t whole = AddDims(shape[i + 1], padded->margin(i));
+    if (IsKnown(whole) && cropped.margin(i) > whole) {
+      return Blame(1, InvalidArgument("crops {} take {} from axis {}, which has only {}",
+                                      Shape(cropped.margins), cropped.margin(i), i + 1, whole));
+    }
+    shape[i + 1] = IsKnown(cropped.margin(i)) ? AddDims(whole, -cropped.margin(i)) : kUnknown;
+  }
+  context.set_shape(std::move(shape));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<KernelPtr> PreparePadAndCrop(PrepareContext& context) {
+  const Shape& input = context.shape(0);
+  const Shape& output = context.output_shape();
+  const Dims paddings = context.ints(2);
+  const Dims crops = context.ints(3);
+  const Dims from = StridesOf(input);
+  const Dims to = StridesOf(output);
+  Region kept;
+  int64_t count = 1;
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    const size_t pair = 2 * static_cast<size_t>(axis) - 2;
+    const int64_t shift = axis > 0 && pair < crops.size() ? paddings[pair] - crops[pair] : 0;
+    const int64_t begin = std::clamp<int64_t>(shift, 0, output[axis]);
+    const int64_t size = std::clamp(shift + input[axis], begin, output[axis]) - begin;
+    kept.axes.push_back({size, from[axis], to[axis]});
+    kept.space_offset += size > 0 ? (begin - shift) * from[axis] : 0;
+    kept.batch_offset += begin * to[axis];
+    count *= size;
+  }
+  std::vector<CopyStep> steps;
+  if (count < output.num_elements()) {
+    steps.push_back({StridedCopy::Filling(context.dtype(0), output.num_elements()), kFromZero});
+  }
+  if (count > 0) {
+    steps.push_back(
+        {StridedCopy(context.dtype(0), kept.axes, kept.space_offset, kept.batch_offset)});
+  }
+  return MakeCopyKernel(context, std::move(steps), StepOrder::kAsGiven);
+}
+
 constexpr std::string_view kDepthAttrs = "T: any, block_size: int, data_format: bytes = 'NHWC'";
 
 }  // namespace
@@ -247,5 +298,14 @@ constinit const OpDef kBatchToSpaceND = {
     .traits = kMovesElements,
     .infer = InferBatchToSpace,
     .prepare = PrepareBatchToSpace};
+
+constinit const OpDef kPadAndCrop = {
+    .name = "_PadAndCrop",
+    .inputs =
+        "input: T, block_shape: known Tblock_shape, paddings: known Tpaddings, crops: known Tcrops",
+    .outputs = "output: T",
+    .attrs = "T: any, Tblock_shape: index, Tpaddings: index, Tcrops: index",
+    .infer = InferPadAndCrop,
+    .prepare = PreparePadAndCrop};
 
 }  // namespace tracefn::internal

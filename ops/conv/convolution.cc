@@ -7,6 +7,7 @@
 #include "tracefn/ops/conv/adapters.h"
 #include "tracefn/ops/conv/conv_ops.h"
 #include "tracefn/ops/conv/filter_gradient.h"
+#include "tracefn/ops/fusion/conv_chain.h"
 #include "tracefn/ops/fusion/conv_rules.h"
 #include "tracefn/ops/pool/staging.h"
 #include "tracefn/runtime/op/shape_rules.h"
@@ -119,7 +120,8 @@ absl::Status InferPlain(InferContext& context) {
 }
 
 absl::StatusOr<KernelPtr> PreparePlain(PrepareContext& context) {
-  return PrepareConvolution(context, ConvFormOf(context.op()));
+  ASSIGN_OR_RETURN(PreparedConv conv, PrepareConvolver(context, ConvFormOf(context.op())));
+  return MakeConvKernel(std::move(conv));
 }
 
 absl::Status InferFilterGradient(InferContext& context) {
@@ -181,8 +183,17 @@ absl::Status InferConvolution(InferContext& context, ConvForm form) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<KernelPtr> PrepareConvolution(PrepareContext& context, ConvForm form,
-                                             const Epilogue& epilogue, const Array& scale) {
+ConvOperands PreparedConv::Operands(const void* const* inputs, void* output) const {
+  ConvOperands operands = {inputs[form.image_input()], inputs[kFilterInput], output};
+  for (int step = 0, next = form.num_inputs(); step < problem.epilogue.size; ++step) {
+    if (TakesOperand(problem.epilogue.steps[step].op))
+      operands.epilogue[step] = static_cast<const float*>(inputs[next++]);
+  }
+  return operands;
+}
+
+absl::StatusOr<PreparedConv> PrepareConvolver(const PrepareContext& context, ConvForm form,
+                                              const Epilogue& epilogue, const Array& scale) {
   const Shape& input = context.shape(form.image_input());
   const Shape& output = context.output_shape();
   const Shape& filter_shape = context.shape(kFilterInput);
@@ -206,20 +217,19 @@ absl::StatusOr<KernelPtr> PrepareConvolution(PrepareContext& context, ConvForm f
     convolver = WithNarrowFloats(std::move(convolver), dtype, input.num_elements(),
                                  filter_shape.num_elements(), output.num_elements());
   }
-  KernelNeeds needs = {.nanos = convolver->nanos(),
-                       .scratch_bytes = convolver->scratch_bytes(),
-                       .flops = 2 * problem.terms()};
+  return PreparedConv{form, problem, std::move(convolver)};
+}
+
+KernelPtr MakeConvKernel(PreparedConv conv) {
+  KernelNeeds needs = {.nanos = conv.convolver->nanos(),
+                       .scratch_bytes = conv.convolver->scratch_bytes(),
+                       .flops = 2 * conv.problem.terms()};
   // A residual that nothing else needs takes the sum in its place.
-  if (const int step = convolver->overwritable_step(); step >= 0) {
-    needs.overwritable_inputs = uint64_t{1} << (form.num_inputs() + step);
+  if (const int step = conv.convolver->overwritable_step(); step >= 0) {
+    needs.overwritable_inputs = uint64_t{1} << (conv.form.num_inputs() + step);
   }
-  return MakeKernel(needs, [convolver = std::move(convolver), form, epilogue](const RunArgs& args) {
-    ConvOperands operands = {args.inputs[form.image_input()], args.inputs[kFilterInput],
-                             args.outputs[0]};
-    for (int step = 0, next = form.num_inputs(); step < epilogue.size; ++step) {
-      if (TakesOperand(epilogue.steps[step].op)) operands.epilogue[step] = args.in<float>(next++);
-    }
-    convolver->Run(operands, args.scratch, args.parallel);
+  return MakeKernel(needs, [conv = std::move(conv)](const RunArgs& args) {
+    conv.convolver->Run(conv.Operands(args.inputs, args.outputs[0]), args.scratch, args.parallel);
   });
 }
 
@@ -235,7 +245,8 @@ constexpr char kDepthwiseAttrs[] =
     "T: floating, strides: ints, padding: bytes, explicit_paddings: ints = [], "
     "data_format: bytes = 'NHWC', dilations: ints = [1 1 1 1]";
 
-constexpr const Rule* kImageRules[] = {&kPadIntoConv, &kBlocksIntoDilations, &kFuseConvEpilogue};
+constexpr const Rule* kImageRules[] = {&kPadIntoConv, &kBlocksIntoDilations, &kFuseConvEpilogue,
+                                       &kChainConvs};
 constexpr const Rule* kOtherRules[] = {&kFuseConvEpilogue};
 
 constexpr OpDef Forward(std::string_view name, std::string_view attrs,

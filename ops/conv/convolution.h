@@ -24,11 +24,22 @@ ConvForm ConvFormOf(const OpDef& op);
 
 absl::Status InferConvolution(InferContext& context, ConvForm form);
 
+struct PreparedConv {
+  ConvForm form;
+  ConvProblem problem;
+  ConvolverPtr convolver;
+
+  // From the op's inputs.
+  ConvOperands Operands(const void* const* inputs, void* output) const;
+};
+
 // The operands of `epilogue` follow the op's own inputs. It and `scale`, which multiplies the
 // filter by output channel, are only for float32 with the channels last. The operands of a
 // transposed convolution's epilogue must be the same for all pixels.
-absl::StatusOr<KernelPtr> PrepareConvolution(PrepareContext& context, ConvForm form,
-                                             const Epilogue& epilogue = {},
-                                             const Array& scale = {});
+absl::StatusOr<PreparedConv> PrepareConvolver(const PrepareContext& context, ConvForm form,
+                                              const Epilogue& epilogue = {},
+                                              const Array& scale = {});
+
+KernelPtr MakeConvKernel(PreparedConv conv);
 
 }  // namespace tracefn::internal

@@ -76,11 +76,7 @@ class GenericConvolver final : public Convolver {
 // The direct method spends less on each tile of a 1 x 1 convolution. A plain product is the better
 // one where it can spare the packing, and for a few rows or a single column.
 bool SuitsGemm(const ConvProblem& p, const FilterSource& filter) {
-  const auto is_pointwise = [](const WindowAxis& axis) {
-    return axis.size == 1 && axis.pad_before == 0 && axis.output == axis.input &&
-           (axis.stride == 1 || axis.input == 1);
-  };
-  return p.groups == 1 && std::ranges::all_of(p.axes, is_pointwise) &&
+  return p.groups == 1 && p.is_pointwise() &&
          (!filter.constant || p.output_pixels() <= p.batch * kGemmTileRows || p.group_outputs == 1);
 }
 
@@ -145,7 +141,7 @@ PackedFilter::PackedFilter(const ConvProblem& problem, const FilterSource& sourc
     return;
   }
 
-  layout.scale = scale_;
+  if (scale_) layout.scale = scale_;
   layout.numbers.insert(layout.numbers.end(), {problem.taps(), problem.groups, problem.group_inputs,
                                                problem.group_outputs, source.view_offset});
   for (const CopyAxis& axis : source.view) {

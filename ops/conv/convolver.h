@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 
@@ -43,6 +44,13 @@ struct ConvProblem {
     return depth().input == 1 && depth().output == 1 && depth().size == 1 &&
            depth().pad_before == 0;
   }
+  // Whether each window is the pixel in its place.
+  bool is_pointwise() const {
+    return std::ranges::all_of(axes, [](const WindowAxis& axis) {
+      return axis.size == 1 && axis.pad_before == 0 && axis.output == axis.input &&
+             (axis.stride == 1 || axis.input == 1);
+    });
+  }
   double terms() const {
     return static_cast<double>(output_pixels()) * static_cast<double>(filter_size());
   }
@@ -75,12 +83,39 @@ class ScratchLayout {
   size_t bytes_ = 0;
 };
 
+// Some consecutive rows of the output of one image, which lie at ConvOperands::output.
+struct ConvBand {
+  int64_t image = 0;
+  int64_t top = 0;
+  int64_t rows = 0;
+  // ConvOperands::input holds the image's rows from this one on. With a ring of so many rows, they
+  // wrap around.
+  int64_t first_input_row = 0;
+  int64_t ring_rows = std::numeric_limits<int64_t>::max();
+};
+
+// What a method offers that can compute a band alone, on one thread, with the same bits as in a
+// whole run.
+class BandConvolver {
+ public:
+  virtual void RunBand(const ConvOperands& operands, const ConvBand& band,
+                       std::byte* scratch) const = 0;
+  virtual size_t BandScratchBytes(int64_t most_rows) const = 0;
+  virtual bool reads_rings() const { return false; }
+
+ protected:
+  ~BandConvolver() = default;
+};
+
 // Immutable. The result does not depend on the number of threads.
 class Convolver {
  public:
   virtual ~Convolver() = default;
 
   virtual void Run(const ConvOperands& operands, std::byte* scratch, Parallel parallel) const = 0;
+
+  // Null unless the problem is flat, its filter needs no packing in a run, and the method is able.
+  virtual const BandConvolver* by_bands() const { return nullptr; }
 
   // A rough time on one core.
   double nanos() const { return nanos_; }
@@ -112,6 +147,8 @@ class PackedFilter {
   PackedFilter(const ConvProblem& problem, const FilterSource& source, ScratchLayout& scratch,
                PackingRecipe layout = {}, int64_t size = 0, Pack pack = {});
 
+  // Whether Get needs no scratch and does no work.
+  bool is_ready() const { return shared_ || !(view_ || scale_ || pack_); }
   const void* Get(const void* op_filter, std::byte* scratch) const;
   const float* Floats(const void* op_filter, std::byte* scratch) const {
     return static_cast<const float*>(Get(op_filter, scratch));

@@ -16,7 +16,7 @@ DepthwiseKernel KernelFor(const ConvProblem& p) {
   return ChooseDepthwiseKernel(x.size, x.stride, x.dilation, is_square, p.output_channels());
 }
 
-class DepthwiseConvolver final : public Convolver {
+class DepthwiseConvolver final : public Convolver, BandConvolver {
  public:
   DepthwiseConvolver(const ConvProblem& problem, const FilterSource& filter, int threads)
       : p_(problem),
@@ -50,45 +50,81 @@ class DepthwiseConvolver final : public Convolver {
       input = PartAt<float>(scratch, repeated_at_);
     }
     const WindowAxis& height = p_.height();
-    const WindowAxis& width = p_.width();
     const int64_t channels = p_.output_channels();
     const int64_t bands = PiecesOf(height.output, kernel_.most_rows);  // of an image
     const auto run_bands = [&](int64_t begin, int64_t end, int worker) {
-      const float** const inputs =
-          PartAt<const float*>(scratch, pointers_at_) + worker * pointers_each_;
       for (int64_t band = begin; band < end; ++band) {
         const int64_t image = band / bands;
         const int64_t top = StartOfPiece(height.output, bands, band % bands);
-        const int64_t count = StartOfPiece(height.output, bands, band % bands + 1) - top;
-        const int64_t taps = (count - 1) * height.stride + height.size;
-        for (int64_t tap = 0; tap < taps; ++tap) {
-          const int64_t y = height.Position(top, tap);
-          inputs[tap] = y < 0 || y >= height.input
-                            ? zeros_.data()
-                            : input + (image * height.input + y) * width.input * channels;
-        }
-        const int64_t pixel = (image * height.output + top) * width.output;
-        kernel_.convolve(
-            {.inputs = {inputs, static_cast<size_t>(taps)},
-             .zeros = zeros_.data(),
-             .input_width = width.input,
-             .filter_width = width.size,
-             .stride = width.stride,
-             .dilation = width.dilation,
-             .pad_left = width.pad_before,
-             .filter = filter,
-             .width = width.output,
-             .height = count,
-             .output = {static_cast<float*>(operands.output) + pixel * channels, channels,
-                        count * width.output, channels, pixel, 0, &p_.epilogue, &operands.epilogue},
-             .head = &head_,
-             .table = inputs + taps});
+        const int64_t rows = StartOfPiece(height.output, bands, band % bands + 1) - top;
+        Convolve({input + image * height.input * p_.width().input * channels, filter,
+                  static_cast<float*>(operands.output) +
+                      (image * height.output + top) * p_.width().output * channels,
+                  operands.epilogue},
+                 {image, top, rows},
+                 PartAt<const float*>(scratch, pointers_at_) + worker * pointers_each_);
       }
     };
     parallel.ForRanges(p_.batch * bands, nanos_ / static_cast<double>(p_.batch * bands), run_bands);
   }
 
+  const BandConvolver* by_bands() const override {
+    return filter_.is_ready() && !repeat_ ? this : nullptr;
+  }
+
  private:
+  void RunBand(const ConvOperands& operands, const ConvBand& band,
+               std::byte* scratch) const override {
+    ConvOperands part = operands;
+    part.filter = filter_.Get(operands.filter, nullptr);
+    const int64_t pieces = PiecesOf(band.rows, kernel_.most_rows);
+    for (int64_t piece = 0, done = 0; piece < pieces; ++piece) {
+      const int64_t rows = StartOfPiece(band.rows, pieces, piece + 1) - done;
+      part.output =
+          static_cast<float*>(operands.output) + done * p_.width().output * p_.output_channels();
+      Convolve(part, {band.image, band.top + done, rows, band.first_input_row, band.ring_rows},
+               PartAt<const float*>(scratch, 0));
+      done += rows;
+    }
+  }
+
+  bool reads_rings() const override { return true; }
+
+  size_t BandScratchBytes(int64_t /*most_rows*/) const override {
+    return static_cast<size_t>(pointers_each_) * sizeof(float*);
+  }
+
+  // For as many rows as the kernel takes, and the problem's filter.
+  void Convolve(const ConvOperands& operands, const ConvBand& band, const float** pointers) const {
+    const WindowAxis& height = p_.height();
+    const WindowAxis& width = p_.width();
+    const int64_t channels = p_.output_channels();
+    const int64_t taps = (band.rows - 1) * height.stride + height.size;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const int64_t y = height.Position(band.top, tap);
+      pointers[tap] = y < 0 || y >= height.input ? zeros_.data()
+                                                 : static_cast<const float*>(operands.input) +
+                                                       (y - band.first_input_row) % band.ring_rows *
+                                                           width.input * channels;
+    }
+    const int64_t pixel = (band.image * height.output + band.top) * width.output;
+    kernel_.convolve(
+        {.inputs = {pointers, static_cast<size_t>(taps)},
+         .zeros = zeros_.data(),
+         .input_width = width.input,
+         .filter_width = width.size,
+         .stride = width.stride,
+         .dilation = width.dilation,
+         .pad_left = width.pad_before,
+         .filter = static_cast<const float*>(operands.filter),
+         .width = width.output,
+         .height = band.rows,
+         .output = {static_cast<float*>(operands.output), channels, band.rows * width.output,
+                    channels, pixel, 0, &p_.epilogue, &operands.epilogue},
+         .head = &head_,
+         .table = pointers + taps});
+  }
+
   ConvProblem p_;
   EpilogueHead head_;
   PackedFilter filter_;
@@ -105,8 +141,12 @@ class DepthwiseConvolver final : public Convolver {
 
 ConvolverPtr MakeDepthwiseConvolver(const ConvProblem& p, const FilterSource& filter, int threads) {
   // A multiplier that fills a vector makes each group a product of its own.
-  if (p.group_inputs > 1 || p.group_outputs >= ActiveGemmKernels().panel_columns / 2 ||
-      !p.is_flat() || p.input_size() == 0) {
+  // So does a smaller one on a single channel, whose taps lie side by side.
+  constexpr int64_t kLeastOutputsOfOneChannel = 4;
+  const int64_t least_for_product =
+      p.groups == 1 ? kLeastOutputsOfOneChannel : ActiveGemmKernels().panel_columns / 2;
+  if (p.group_inputs > 1 || p.group_outputs >= least_for_product || !p.is_flat() ||
+      p.input_size() == 0) {
     return nullptr;
   }
   return std::make_unique<DepthwiseConvolver>(p, filter, threads);

@@ -92,6 +92,26 @@ bool AddsOrDropsHeight(const Node& node) {
 
 NodeSpec DropHeight(Value image) { return {&kSqueeze, {{"squeeze_dims", Ints{1}}}, {image}}; }
 
+// The explicit paddings that have the effect of these two nodes, if that is sure.
+std::optional<Ints> PaddingsOfBlocks(const Node& split, const Node& join, size_t axes) {
+  const Dims pads = ConstantInts(split.input(2));
+  const Dims crops = ConstantInts(join.input(2));
+  if (pads.empty() || crops.empty()) return std::nullopt;
+  Ints paddings(8);
+  for (size_t i = 0; i < 2 * axes; ++i) {
+    // With a known size, the blocks are known to divide it.
+    const int axis = static_cast<int>(1 + i / 2);
+    const bool is_sure = IsKnown(split.input(0).shape()[axis]) && join.output().shape()[axis] > 0;
+    if (!is_sure || crops[i] > pads[i] || pads[i] > kLargestAttr) return std::nullopt;
+    paddings[6 - 2 * axes + i] = pads[i] - crops[i];
+  }
+  return paddings;
+}
+
+Origin FirstOrigin(const Node& node) {
+  return node.origins().empty() ? Origin{{}, node.op().name} : node.origins().front();
+}
+
 bool BlocksIntoDilations(Graph& graph, Node& conv) {
   const bool is_line = AddsOrDropsHeight(*conv.input(0).node);
   const Node* split =
@@ -109,27 +129,23 @@ bool BlocksIntoDilations(Graph& graph, Node& conv) {
 
   const size_t axes = is_line ? 1 : 2;
   const Dims block = ConstantInts(split->input(1));
-  const Dims pads = ConstantInts(split->input(2));
-  const Dims crops = ConstantInts(join->input(2));
   Value input = split->input(0);
-  if (block.size() != axes || block != ConstantInts(join->input(1)) || pads.empty() ||
-      crops.empty() || !input.shape().has_rank()) {
+  if (block.size() != axes || block != ConstantInts(join->input(1)) || !input.shape().has_rank() ||
+      std::ranges::max(block) > kLargestAttr) {
     return false;
   }
   Ints dilations = ones;
-  Ints paddings(8);
-  for (size_t i = 0; i < 2 * axes; ++i) {
-    // With a known size, the blocks are known to divide it.
-    const int axis = static_cast<int>(1 + i / 2);
-    const bool is_sure = IsKnown(input.shape()[axis]) && join->output().shape()[axis] > 0;
-    if (!is_sure || crops[i] > pads[i] || std::max(pads[i], block[i / 2]) > kLargestAttr) {
-      return false;
-    }
-    dilations[3 - axes + i / 2] = block[i / 2];
-    paddings[6 - 2 * axes + i] = pads[i] - crops[i];
+  std::ranges::copy(block, dilations.begin() + 3 - std::ssize(block));
+  const std::optional<Ints> paddings = PaddingsOfBlocks(*split, *join, axes);
+  if (!paddings) {
+    NodeSpec spec = {&kPadAndCrop, {}, {input, split->input(1), split->input(2), join->input(2)}};
+    spec.origins = {FirstOrigin(*split), FirstOrigin(*join)};
+    const auto padded = graph.Add(std::move(spec), join);
+    if (!padded.ok()) return false;
+    input = (*padded)->output();
   }
 
-  NodeSpec spec = Repadded(conv, input, std::move(paddings));
+  NodeSpec spec = Repadded(conv, input, paddings.value_or(Ints(8)));
   spec.attrs.Set("dilations", std::move(dilations));
   AppendOrigins(*split, spec);
   AppendOrigins(*join, spec);
@@ -237,14 +253,7 @@ class Affine {
 bool FuseConvEpilogue(Graph& graph, Node& conv) {
   if (conv.output().dtype() != DType::kFloat32 || !HasChannelsLast(conv)) return false;
   const ConvForm form = ConvFormOf(conv.op());
-  NodeSpec spec = {form.transposed ? &kFusedTransposedConv : &kFusedConv,
-                   {{"depthwise", form.depthwise}},
-                   {conv.inputs().begin(), conv.inputs().end()}};
-  for (const char* name : {"strides", "padding", "explicit_paddings", "data_format", "dilations"}) {
-    const bool is_declared = conv.op().attrs.find(name) != std::string_view::npos;
-    if (is_declared) spec.attrs.Set(name, *FindAttr(conv.op(), conv.attrs(), name));
-  }
-  AppendOrigins(conv, spec);
+  NodeSpec spec = AsFusedConv(conv);
 
   const Node* reader = FusibleReader(conv.output());
   const bool is_line =
@@ -262,7 +271,7 @@ bool FuseConvEpilogue(Graph& graph, Node& conv) {
     AppendOrigins(*reader, spec);
     end = reader->output();
   }
-  EpilogueBuilder epilogue(spec);
+  EpilogueBuilder epilogue(graph, spec);
   if (affine.adds()) epilogue.AddBias(graph.AddConstant(affine.bias()));
   end = epilogue.TakeChain(end, [&](const Shape& operand) {
     return IsByChannel(operand) || (!form.transposed && SurelyEqual(operand, start.shape()));

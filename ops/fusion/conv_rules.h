@@ -9,7 +9,8 @@ namespace tracefn::internal {
 extern const Rule kPadIntoConv;
 
 // BatchToSpaceND(Conv2D(SpaceToBatchND(x), filter)) -> Conv2D(x, filter, dilations), also with the
-// reshapes that make a one-dimensional convolution.
+// reshapes that make a one-dimensional convolution. Where the sizes are open, a _PadAndCrop stays
+// ahead of it.
 extern const Rule kBlocksIntoDilations;
 
 // FusedBatchNorm(x, ...) -> (x - mean) * factor + offset, in inference. A convolution can take

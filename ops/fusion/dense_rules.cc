@@ -161,7 +161,7 @@ bool FuseEinsumEpilogue(Graph& graph, Node& einsum) {
   NodeSpec spec = {
       &kFusedContraction, {{"summed_axes", int64_t{summed}}}, {einsum.input(0), einsum.input(1)}};
   AppendOrigins(einsum, spec);
-  EpilogueBuilder epilogue(spec);
+  EpilogueBuilder epilogue(graph, spec);
   const Value end = epilogue.TakeChain(einsum.output(), fits);
   if (end == einsum.output()) return false;
   epilogue.SetAttrs();

@@ -2,16 +2,26 @@
 
 #include <utility>
 
+#include "tracefn/ops/fusion/activations.h"
+
 namespace tracefn::internal {
 namespace {
 
 // By name, so that a program that multiplies need not link the elementwise ops.
 std::optional<EpilogueOp> EpilogueOpFor(std::string_view op_name) {
   using enum EpilogueOp;
-  static constexpr std::pair<std::string_view, EpilogueOp> kSteps[] = {
-      {"Add", kAdd},   {"AddV2", kAdd},       {"BiasAdd", kAdd},
-      {"Mul", kMul},   {"Relu", kRelu},       {"Relu6", kRelu6},
-      {"Tanh", kTanh}, {"Sigmoid", kSigmoid}, {"LeakyRelu", kLeakyRelu}};
+  static constexpr std::pair<std::string_view, EpilogueOp> kSteps[] = {{"Add", kAdd},
+                                                                       {"AddV2", kAdd},
+                                                                       {"BiasAdd", kAdd},
+                                                                       {"Mul", kMul},
+                                                                       {"Relu", kRelu},
+                                                                       {"Relu6", kRelu6},
+                                                                       {"Tanh", kTanh},
+                                                                       {"Sigmoid", kSigmoid},
+                                                                       {"LeakyRelu", kLeakyRelu},
+                                                                       {"_Swish", kSwish},
+                                                                       {"_HardSwish", kHardSwish},
+                                                                       {"_PRelu", kPRelu}};
   for (const auto& [name, op] : kSteps) {
     if (name == op_name) return op;
   }
@@ -64,6 +74,17 @@ void EpilogueBuilder::AddBias(Value bias) {
 
 Value EpilogueBuilder::TakeChain(Value value, absl::FunctionRef<bool(const Shape&)> fits) {
   while (names_.size() < kMaxEpilogueSteps) {
+    if (const std::optional<Activation> activation = FindActivation(value)) {
+      if (const Array& slopes = activation->slopes) {
+        if (!fits(slopes.shape())) break;
+        spec_.inputs.push_back(graph_.AddConstant(slopes));
+      }
+      names_.emplace_back(activation->name);
+      alphas_.push_back(activation->alpha);
+      for (const Node* node : activation->nodes) AppendOrigins(*node, spec_);
+      value = activation->nodes.back()->output();
+      continue;
+    }
     const Node* reader = FusibleReader(value);
     const auto op = reader != nullptr ? EpilogueOpFor(reader->op().name) : std::nullopt;
     if (!op) break;

@@ -23,7 +23,7 @@ Node* FusibleReader(Value value);
 // Gathers the steps of a fused op. Their operands and origins go straight into its spec.
 class EpilogueBuilder {
  public:
-  explicit EpilogueBuilder(NodeSpec& spec) : spec_(spec) {}
+  EpilogueBuilder(Graph& graph, NodeSpec& spec) : graph_(graph), spec_(spec) {}
 
   void AddBias(Value bias);
 
@@ -36,6 +36,7 @@ class EpilogueBuilder {
   void SetAttrs() const;
 
  private:
+  Graph& graph_;
   NodeSpec& spec_;
   std::vector<std::string> names_;
   std::vector<float> alphas_;

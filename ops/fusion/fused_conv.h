@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tracefn/ops/conv/convolution.h"
+#include "tracefn/runtime/graph/graph.h"
 
 namespace tracefn::internal {
 
@@ -11,5 +12,10 @@ namespace tracefn::internal {
 // channel.
 extern const OpDef kFusedConv;
 extern const OpDef kFusedTransposedConv;
+
+absl::StatusOr<PreparedConv> PrepareFusedConvolver(const PrepareContext& context);
+
+// The node `conv`, which is a plain convolution, as one of those two without steps or scale.
+NodeSpec AsFusedConv(const Node& conv);
 
 }  // namespace tracefn::internal

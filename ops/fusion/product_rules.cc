@@ -52,7 +52,7 @@ bool FuseProductEpilogue(Graph& graph, Node& product) {
                     {"transpose_b", IsTransposed(product, 1)}},
                    {product.input(0), product.input(1)}};
   AppendOrigins(product, spec);
-  EpilogueBuilder epilogue(spec);
+  EpilogueBuilder epilogue(graph, spec);
   const Value end = epilogue.TakeChain(product.output(), [](const Shape&) { return true; });
   if (end == product.output()) return false;
   epilogue.SetAttrs();

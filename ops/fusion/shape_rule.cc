@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "tracefn/ops/array/copy_kernel.h"
@@ -55,7 +56,8 @@ bool HasDimension(Value value, int64_t symbol) {
   return std::ranges::count(value.shape().dims(), symbol) > 0;
 }
 
-// The earliest tensor with that dimension on one path back from `value`, which has it.
+// The earliest tensor with that dimension on one path back from `value`, which has it. The input of
+// a convolution is preferred, since the earliest is often an output whose epilogue it would block.
 Value SourceOf(Value value, int64_t symbol) {
   const auto carries = [symbol](Value input) {
     const Array& elements = input.info().partial_value;
@@ -63,14 +65,20 @@ Value SourceOf(Value value, int64_t symbol) {
            (elements && std::ranges::count(elements.elements<int64_t>(), symbol) > 0);
   };
   Value source = value;
+  std::optional<Value> image;
   for (int step = 0; step < kMaxSteps; ++step) {
     const auto inputs = value.node->inputs();
     const auto earlier = std::ranges::find_if(inputs, carries);
     if (earlier == inputs.end()) break;
+    const bool is_image =
+        (IsOp(value.node, "Conv2D") || IsOp(value.node, "DepthwiseConv2dNative")) &&
+        earlier == inputs.begin();
     value = *earlier;
-    if (HasDimension(value, symbol)) source = value;
+    if (!HasDimension(value, symbol)) continue;
+    source = value;
+    if (is_image) image = value;
   }
-  return source;
+  return source.node->inputs().empty() ? source : image.value_or(source);
 }
 
 bool ShapeFromEarlier(Graph& graph, Node& node) {

@@ -67,6 +67,12 @@ struct WindowBlock {
   int64_t upcoming_size = 0;
 };
 
+// With few terms, storing a tile takes a good part of its time. Where there are 32 registers, a B
+// of up to three vectors and at most this depth gets tiles that hide their stores.
+inline constexpr int64_t kMostShallowDepth = 160;
+// They need a first run of this length, or with paired rows twice that.
+inline constexpr int64_t kLeastShallowRun = kGemmTileRows;
+
 using MultiplyWindows = void (*)(const WindowBlock& block);
 MultiplyWindows ActiveMultiplyWindows();
 

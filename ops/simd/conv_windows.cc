@@ -72,6 +72,92 @@ void MultiplyWindowTiles(const WindowBlock& block, int64_t begin, int64_t end,
   }
 }
 
+template <int kVectors>
+constexpr int kOverlappingRows = HWY_MIN(8, 12 / kVectors);
+
+// At most twelve sums, which leave room for those of the tile before. A row of that one is finished
+// and stored after each of the first terms, so the multipliers never wait. Returns the rows done.
+template <bool kPairs, int kVectors>
+int64_t MultiplyOverlappingTiles(const WindowBlock& block, TileSetting& setting) {
+  constexpr int kRows = kOverlappingRows<kVectors>;
+  constexpr int kStep = kPairs ? 2 : 1;
+  constexpr int64_t kRowOfB = int64_t{kVectors} * kLanes;
+  // One or two rows are better left to the other tiles together with some more.
+  const int64_t left = block.output.rows % kRows;
+  const int64_t end = block.output.rows - left - (left == 1 || left == 2 ? kRows : 0);
+  if (end <= 0) return 0;
+
+  const float* const bias = setting.start;
+  const size_t last_lanes = setting.last_lanes;
+  const int64_t row_stride = block.output.row_stride;
+  const float low = block.head->low;
+  const float high = block.head->high;
+  Prefetcher prefetcher = setting.prefetcher;
+  Tile<kRows, kVectors> finished;
+  // The first tile has none before it, and writes to nowhere.
+  float nowhere[kRowOfB];
+  float* to = nowhere;
+  int64_t to_stride = 0;
+  const float* residual = nullptr;
+  const auto store_row = [&](int r) HWY_ATTR __attribute__((always_inline)) {
+    Tile<1, kPairs ? (kVectors + 1) / 2 : kVectors> row;
+    if constexpr (kPairs) {
+      row = finished.Row(r).JoinPairs();
+      if (bias != nullptr) row.Add(bias, 0, last_lanes);
+    } else {
+      row = finished.Row(r);
+    }
+    if (residual != nullptr) row.Add(residual + r * row_stride, 0, last_lanes);
+    row.Clamp(low, high);
+    row.Write(to, 0, last_lanes);
+    to += to_stride;
+  };
+
+  for (int64_t i = 0; i < end; i += kRows) {
+    Tile<kRows, kVectors> tile;
+    if (!kPairs && bias != nullptr) tile.Load(bias, 0, last_lanes);
+    const WindowRun* run = block.runs.data();
+    const float* rows[kRows];
+    TRACEFN_UNROLLED_FOR(r, kRows) rows[r] = block.input + run->offset + block.windows[i + r];
+    const float* b = block.b;
+    TRACEFN_UNROLLED_FOR(r, kRows) {
+      tile.template AddTerm<kPairs>(rows, r * kStep, b + r * kRowOfB, 0);
+      store_row(r);
+    }
+    b += kRows * kRowOfB;
+    for (int64_t done = kRows;; done = 0) {
+      if (const int64_t terms = run->length / kStep - done; terms > 0) {
+        tile.template AddTerms<kPairs>(terms, rows, kStep, b, kRowOfB, 0, prefetcher, done * kStep);
+        b += terms * kRowOfB;
+        prefetcher.next += terms * prefetcher.step;
+      }
+      if (++run == block.runs.data() + block.runs.size()) break;
+      TRACEFN_UNROLLED_FOR(r, kRows) rows[r] += run[0].offset - run[-1].offset;
+    }
+    finished = tile;
+    to = block.output.c + i * row_stride;
+    to_stride = row_stride;
+    if (setting.residual != nullptr) residual = setting.residual + i * row_stride;
+  }
+  TRACEFN_UNROLLED_FOR(r, kRows) store_row(r);
+  setting.prefetcher = prefetcher;
+  return end;
+}
+
+template <bool kPairs>
+int64_t MultiplyShallowRows(const WindowBlock& block, size_t vectors, TileSetting& setting) {
+  if constexpr (kPanelVectors == 4) {
+    const int64_t first_terms = block.runs[0].length / (kPairs ? 2 : 1);
+    const bool suits = block.is_first && block.is_last && first_terms >= kLeastShallowRun;
+    if (suits && vectors == 1 && first_terms >= kOverlappingRows<1>)
+      return MultiplyOverlappingTiles<kPairs, 1>(block, setting);
+    if (suits && vectors == 2) return MultiplyOverlappingTiles<kPairs, 2>(block, setting);
+    if (suits && vectors == 3 && block.depth <= (kPairs ? 2 : 1) * kMostShallowDepth)
+      return MultiplyOverlappingTiles<kPairs, 3>(block, setting);
+  }
+  return 0;
+}
+
 template <bool kPairs, int kRows, int... kVectors>
 constexpr auto TilesOfHeight(std::integer_sequence<int, kVectors...>) {
   return std::array{MultiplyWindowTiles<kPairs, kRows, kVectors + 1>...};
@@ -103,11 +189,16 @@ void MultiplyWindowBlock(const WindowBlock& block) {
                          block.is_last && head.is_bounded,
                          Prefetcher::Spreading(block.upcoming, block.upcoming_size,
                                                bands * block.depth / together, block.b)};
-  for (int64_t i = 0; i < output.rows;) {
+  const size_t vectors = last * together / kLanes + 1;
+  int64_t i = block.has_paired_rows ? MultiplyShallowRows<true>(block, vectors, setting)
+                                    : MultiplyShallowRows<false>(block, vectors, setting);
+  while (i < output.rows) {
     const int64_t left = output.rows - i;
-    const int64_t height = BandHeight(left);
-    const int64_t end = i + height * HWY_MAX(1, left / kGemmTileRows - 1);
-    tiles[height - 1][last * together / kLanes](block, i, end, setting);
+    // Heights differ by one at most: a low tile uses too little of each row of B that it loads.
+    const int64_t count = (left + kGemmTileRows - 1) / kGemmTileRows;
+    const int64_t height = (left + count - 1) / count;
+    const int64_t end = i + height * (left - count * (height - 1));
+    tiles[height - 1][vectors - 1](block, i, end, setting);
     i = end;
   }
   if (block.is_last && head.size < output.epilogue->size) FinishFrom(head.size, output);

@@ -180,7 +180,7 @@ DepthwiseKernel DepthwiseKernelFor(int64_t filter_width, int64_t stride, int64_t
   if (channels < gemm::kLanes) return {ConvolveByTable<true>};
   if (is_square && dilation == 1 && gemm::kLanes > 1) {
     if (filter_width == 3 && stride == 1) return Sliding<3, 1, 4, 2>();
-    if (filter_width == 3 && stride == 2) return Sliding<3, 2, 3, 2>();
+    if (filter_width == 3 && stride == 2) return Sliding<3, 2, 4, 2>();
     if (filter_width == 5 && stride == 1) return Sliding<5, 1, 3, 2>();
     if (filter_width == 5 && stride == 2) return Sliding<5, 2, 3, 3>();
     if (filter_width == 7 && stride == 1) return Sliding<7, 1, 3, 1>();

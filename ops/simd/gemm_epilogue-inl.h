@@ -9,6 +9,8 @@
 
 #include <hwy/highway.h>
 
+#include <type_traits>
+
 #include "tracefn/ops/simd/elementwise-inl.h"
 #include "tracefn/ops/simd/gemm_kernels.h"
 #include "tracefn/ops/simd/vector-inl.h"
@@ -39,57 +41,103 @@ HWY_INLINE const float* OperandAt(const GemmOutput& output, int step, int64_t i,
          output.epilogue->steps[step].strides.Offset(output.row + i, output.column + j);
 }
 
-template <class D>
-HWY_INLINE hn::Vec<D> LoadOperand(D d, const GemmOutput& output, int step, int64_t i, int64_t j,
-                                  size_t count) {
-  const float* operand = OperandAt(output, step, i, j);
-  return output.epilogue->steps[step].strides.column == 0 ? hn::Set(d, *operand)
-                                                          : LoadUpTo(d, operand, count);
+// `y` is the step's operand, or else its alpha.
+template <EpilogueOp kOp, class D, class V>
+HWY_INLINE V ApplyStep(D d, V x, V y) {
+  using enum EpilogueOp;
+  if constexpr (kOp == kAdd) return x + y;
+  if constexpr (kOp == kMul) return x * y;
+  if constexpr (kOp == kRelu) return Apply<Operation::kRelu>(d, x);
+  if constexpr (kOp == kRelu6) return Apply<Operation::kRelu6>(d, x);
+  if constexpr (kOp == kLeakyRelu || kOp == kPRelu) return Apply<Operation::kLeakyRelu>(d, x, y);
+  if constexpr (kOp == kTanh) return Apply<Operation::kTanh>(d, x);
+  if constexpr (kOp == kSigmoid) return Apply<Operation::kSigmoid>(d, x);
+  if constexpr (kOp == kSwish) return x * Apply<Operation::kSigmoid>(d, x);
+  if constexpr (kOp == kHardSwish)
+    return x * (Apply<Operation::kRelu6>(d, x + hn::Set(d, 3.F)) * y);
 }
 
-// The steps from `first_step` on, for the `count` elements from (i, j) on.
+// Calls body(op), with the op as a constant in the argument's type.
+template <class Body>
+HWY_INLINE void VisitStep(EpilogueOp op, const Body& body) {
+  using enum EpilogueOp;
+  switch (op) {
+    case kAdd:
+      return body(std::integral_constant<EpilogueOp, kAdd>());
+    case kMul:
+      return body(std::integral_constant<EpilogueOp, kMul>());
+    case kRelu:
+      return body(std::integral_constant<EpilogueOp, kRelu>());
+    case kRelu6:
+      return body(std::integral_constant<EpilogueOp, kRelu6>());
+    case kLeakyRelu:
+      return body(std::integral_constant<EpilogueOp, kLeakyRelu>());
+    case kTanh:
+      return body(std::integral_constant<EpilogueOp, kTanh>());
+    case kSigmoid:
+      return body(std::integral_constant<EpilogueOp, kSigmoid>());
+    case kSwish:
+      return body(std::integral_constant<EpilogueOp, kSwish>());
+    case kHardSwish:
+      return body(std::integral_constant<EpilogueOp, kHardSwish>());
+    case kPRelu:
+      return body(std::integral_constant<EpilogueOp, kPRelu>());
+  }
+}
+
+// All steps, for the element at (i, j).
 template <class D>
-HWY_INLINE hn::Vec<D> ApplySteps(D d, hn::Vec<D> x, const GemmOutput& output, int first_step,
-                                 int64_t i, int64_t j, size_t count) {
-  for (int step = first_step; step < output.epilogue->size; ++step) {
-    switch (output.epilogue->steps[step].op) {
-      case EpilogueOp::kAdd:
-        x = x + LoadOperand(d, output, step, i, j, count);
-        break;
-      case EpilogueOp::kMul:
-        x = x * LoadOperand(d, output, step, i, j, count);
-        break;
-      case EpilogueOp::kRelu:
-        x = Apply<Operation::kRelu>(d, x);
-        break;
-      case EpilogueOp::kRelu6:
-        x = Apply<Operation::kRelu6>(d, x);
-        break;
-      case EpilogueOp::kLeakyRelu:
-        x = Apply<Operation::kLeakyRelu>(d, x, hn::Set(d, output.epilogue->steps[step].alpha));
-        break;
-      case EpilogueOp::kTanh:
-        x = Apply<Operation::kTanh>(d, x);
-        break;
-      case EpilogueOp::kSigmoid:
-        x = Apply<Operation::kSigmoid>(d, x);
-        break;
-    }
+HWY_INLINE hn::Vec<D> ApplySteps(D d, hn::Vec<D> x, const GemmOutput& output, int64_t i,
+                                 int64_t j) {
+  for (int index = 0; index < output.epilogue->size; ++index) {
+    const EpilogueStep& step = output.epilogue->steps[index];
+    const auto y = hn::Set(d, TakesOperand(step.op) ? *OperandAt(output, index, i, j) : step.alpha);
+    VisitStep(step.op, [&](auto op) HWY_ATTR { x = ApplyStep<op()>(d, x, y); });
   }
   return x;
 }
 
-// The steps from `first_step` on, in place.
-HWY_NOINLINE inline void FinishFrom(int first_step, const GemmOutput& output) {
+template <EpilogueOp kOp>
+HWY_INLINE void FinishStep(int index, const GemmOutput& output) {
   const hn::ScalableTag<float> d;
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
-  for (int64_t i = 0; i < output.rows; ++i) {
-    float* const row = output.c + i * output.row_stride;
-    for (int64_t j = 0; j < output.columns; j += lanes) {
-      const auto count = static_cast<size_t>(HWY_MIN(lanes, output.columns - j));
-      const auto x = LoadUpTo(d, row + j, count);
-      StoreUpTo(ApplySteps(d, x, output, first_step, i, j, count), d, row + j, count);
+  // Copies, which the stores cannot be suspected of changing.
+  const GemmOutput to = output;
+  const EpilogueStep step = output.epilogue->steps[index];
+  const float* const first = TakesOperand(kOp) ? OperandAt(output, index, 0, 0) : nullptr;
+  const bool varies = TakesOperand(kOp) && step.strides.column != 0;
+  const int64_t whole = to.columns - to.columns % lanes;
+  const auto operand_of = [&](int64_t i) {
+    return TakesOperand(kOp) ? first + i * step.strides.row : &step.alpha;
+  };
+  for (int64_t i = 0; i < to.rows; ++i) {
+    float* const row = to.c + i * to.row_stride;
+    const auto same = hn::Set(d, *operand_of(i));
+    for (int64_t j = 0; j < whole; j += lanes) {
+      const auto y = varies ? hn::LoadU(d, operand_of(i) + j) : same;
+      hn::StoreU(ApplyStep<kOp>(d, hn::LoadU(d, row + j), y), d, row + j);
     }
+  }
+  const auto rest = static_cast<size_t>(to.columns - whole);
+  if (rest == 0 || to.rows == 0) return;
+  // A load waits for any partial store whose whole vector it overlaps. So the ends of the rows go
+  // last, and each is loaded before the one above is stored.
+  auto next = LoadPartial(d, to.c + whole, rest);
+  for (int64_t i = 0; i < to.rows; ++i) {
+    float* const end = to.c + i * to.row_stride + whole;
+    const auto x = next;
+    if (i + 1 < to.rows) next = LoadPartial(d, end + to.row_stride, rest);
+    const auto y =
+        varies ? LoadPartial(d, operand_of(i) + whole, rest) : hn::Set(d, *operand_of(i));
+    StorePartial(ApplyStep<kOp>(d, x, y), d, end, rest);
+  }
+}
+
+// The steps from `first_step` on, in place.
+HWY_NOINLINE inline void FinishFrom(int first_step, const GemmOutput& output) {
+  for (int index = first_step; index < output.epilogue->size; ++index) {
+    VisitStep(output.epilogue->steps[index].op,
+              [&](auto op) HWY_ATTR { FinishStep<op()>(index, output); });
   }
 }
 

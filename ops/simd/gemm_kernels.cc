@@ -158,7 +158,7 @@ void MultiplySmall(const float* a, MatrixStrides a_strides, const float* b, Matr
         sum = hn::MulAdd(hn::LoadU(d, a + a_strides.Offset(i, k)),
                          hn::LoadU(d, b + b_strides.Offset(k, j)), sum);
       }
-      hn::StoreU(ApplySteps(d, sum, output, 0, i, j, 1), d, output.c + i * output.row_stride + j);
+      hn::StoreU(ApplySteps(d, sum, output, i, j), d, output.c + i * output.row_stride + j);
     }
   }
 }

@@ -17,16 +17,27 @@ struct MatrixStrides {
   bool operator==(const MatrixStrides&) const = default;
 };
 
-// Each gives the bits that the elementwise op of that name does.
-enum class EpilogueOp : uint8_t { kAdd, kMul, kRelu, kRelu6, kLeakyRelu, kTanh, kSigmoid };
+// Each gives the bits that the elementwise op of that name does, or the formula beside it.
+enum class EpilogueOp : uint8_t {
+  kAdd,
+  kMul,
+  kRelu,
+  kRelu6,
+  kLeakyRelu,
+  kTanh,
+  kSigmoid,
+  kSwish,      // x * sigmoid(x)
+  kHardSwish,  // x * (relu6(x + 3) * alpha)
+  kPRelu,      // x > 0 ? x : x * operand
+};
 
 constexpr bool TakesOperand(EpilogueOp op) {
-  return op == EpilogueOp::kAdd || op == EpilogueOp::kMul;
+  return op == EpilogueOp::kAdd || op == EpilogueOp::kMul || op == EpilogueOp::kPRelu;
 }
 
 struct EpilogueStep {
   EpilogueOp op = EpilogueOp::kAdd;
-  float alpha = 0;  // of kLeakyRelu
+  float alpha = 0;  // of kLeakyRelu and kHardSwish
   // Of the operand, along the product's axes: 0 where it is broadcast. `column` is 0 or 1.
   MatrixStrides strides = {};
 };

@@ -77,13 +77,12 @@ class Tile {
     }
   }
 
-  // Adds `depth` terms. Neither that nor `a_step` may be 0.
+  // Adds `depth` terms, from `offset` in each row on. Neither `depth` nor `a_step` may be 0.
   template <bool kPairs = false>
   HWY_INLINE void AddTerms(int64_t depth, const float* const (&rows)[kRows], int64_t a_step,
                            const float* b, int64_t b_step, int64_t panel_stride,
-                           Prefetcher prefetcher) {
-    const int64_t end = depth * a_step;
-    int64_t offset = 0;
+                           Prefetcher prefetcher, int64_t offset = 0) {
+    const int64_t end = offset + depth * a_step;
     do {
       if constexpr (kRows > 2) {
         __builtin_prefetch(prefetcher.next, /*write=*/0, /*to the second level=*/2);
@@ -95,6 +94,12 @@ class Tile {
       // Hides the offset, or the compiler would derive more counters than there are registers.
       asm("" : "+r"(offset));
     } while (offset != end);
+  }
+
+  HWY_INLINE Tile<1, kVectors> Row(int r) const {
+    Tile<1, kVectors> row;
+    TRACEFN_UNROLLED_FOR(v, kVectors) row.sums_[0][v] = sums_[r][v];
+    return row;
   }
 
   // The sums of each two neighbouring lanes.

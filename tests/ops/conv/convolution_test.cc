@@ -216,6 +216,15 @@ TEST(Convolution, LargeOnesAreCutIntoBlocks) {
   Square(7, 9, 1, 1, 40, 70).Check();    // a plain product
 }
 
+TEST(Convolution, ShallowTilesMeetEveryWidthAndRemainder) {
+  int64_t pixels = 8;
+  for (const int64_t outputs : {5, 16, 22, 32, 40, 48, 56, 64, 100}) {
+    Square(1, ++pixels, 1, 1, 6, outputs).Check();
+    Square(2, ++pixels, 1, 1, 26, outputs).Check();
+    Square(5, ++pixels, 3, 2, 3, outputs).Check();
+  }
+}
+
 TEST(Convolution, WinogradTilesCoverAnyImage) {
   Square(7, 6, 3, 1, 64, 70).Check();
   Square(5, 23, 3, 1, 21, 40).Check();

@@ -1,9 +1,12 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 #include <random>
 
+#include "tracefn/runtime/core/array_util.h"
 #include "tracefn/tests/support/graph_builder.h"
 #include "tracefn/tests/support/op_cases.h"
 
@@ -92,7 +95,77 @@ TEST_F(ConvRules, BlocksBecomeDilations) {
       OpsFor({Op("Relu", {Op("BatchToSpaceND", {conv, block, Literal("int32 [[0 1] [0 1]]")})})}),
       ElementsAre("_FusedConv"));
   EXPECT_THAT(OpsFor({Op("BatchToSpaceND", {conv, block, Literal("int32 [[3 0] [0 0]]")})}),
-              Contains("BatchToSpaceND"));
+              ElementsAre("_PadAndCrop", "Conv2D"));
+}
+
+TEST_F(ConvRules, BlocksOfAnOpenLengthBecomeOneCopy) {
+  const auto layer = [&](int64_t length, const char* paddings, const char* crops) {
+    graph_ = {};
+    const std::string block = Literal("int32 [4]");
+    const std::string split =
+        Op("SpaceToBatchND", {graph_.Input(Floats({2, length, 3}), {kUnknown, kUnknown, 3}), block,
+                              graph_.Input(Parse(paddings))});
+    const std::string conv =
+        Conv(Op("ExpandDims", {split, Literal("int32 -3")}), {1, 2, 3, 4}, Sliding("VALID"));
+    return Op("Relu", {Op("BatchToSpaceND", {Op("Squeeze", {conv}, {{"squeeze_dims", Ints{-3}}}),
+                                             block, graph_.Input(Parse(crops))})});
+  };
+  for (const char* crops : {"int32 [[0 3]]", "int32 [[6 5]]", "int32 [[12 0]]", "int32 [[0 12]]"}) {
+    EXPECT_THAT(OpsFor({layer(9, "int32 [[4 3]]", crops)}),
+                ElementsAre("_PadAndCrop", "ExpandDims", "_FusedConv", "Squeeze"));
+  }
+  const std::string uneven = layer(10, "int32 [[4 3]]", "int32 [[0 3]]");
+  EXPECT_EQ(graph_.Run({uneven}).status().message(), graph_.Interpret({uneven}).status().message());
+  EXPECT_FALSE(graph_.Run({layer(9, "int32 [[4 3]]", "int32 [[0 13]]")}).ok());
+}
+
+TEST_F(ConvRules, AShapeFurtherOnDoesNotBlockAnEpilogue) {
+  const std::string x = graph_.Input(Floats({1, 6, 6, 2}), {kUnknown, kUnknown, kUnknown, 2});
+  const std::string halved = Op("Relu", {Conv(x, {3, 3, 2, 4}, Sliding("SAME", 2))});
+  const std::string y = Op("Relu", {Conv(halved, {1, 1, 4, 4})});
+  EXPECT_THAT(OpsFor({y, Op("Shape", {y})}),
+              ElementsAre("_FusedConv", "_FusedConv", "_Dimensions"));
+}
+
+TEST_F(ConvRules, ActivationsThatAreSpeltOutJoinTheEpilogue) {
+  using Formula = std::function<std::string(const std::string&)>;
+  int64_t channels = 0;
+  const auto with = [&](std::string_view op, const std::string& x, float number) {
+    return Op(op, {x, graph_.Constant(MakeScalar(number))});
+  };
+  const auto ramp = [&](const std::string& x) { return Op("Relu6", {with("AddV2", x, 3)}); };
+  const auto sloped = [&](const std::string& x) { return Op("Mul", {Constant({channels}), x}); };
+  const Formula formulas[] = {
+      [&](auto& x) { return Op("Mul", {Op("Sigmoid", {x}), x}); },
+      [&](auto& x) { return Op("Mul", {x, Op("Sigmoid", {with("Mul", x, 1)})}); },
+      [&](auto& x) { return Op("Mul", {x, with("RealDiv", ramp(x), 6)}); },
+      [&](auto& x) { return with("Mul", Op("Mul", {x, ramp(x)}), 1.F / 6); },
+      [&](auto& x) { return Op("Select", {with("Greater", x, 0), x, sloped(x)}); },
+      [&](auto& x) { return Op("AddV2", {Op("Relu", {x}), sloped(Op("Relu", {Op("Neg", {x})}))}); },
+      [&](auto& x) {
+        return Op("Sub", {Op("Relu", {x}), sloped(Op("Relu", {with("Mul", x, -1)}))});
+      },
+      [&](auto& x) { return Op("Maximum", {with("Mul", x, 0.2F), x}); }};
+  const Formula others[] = {
+      [&](auto& x) { return Op("Mul", {x, Op("Sigmoid", {with("Mul", x, 2)})}); },
+      [&](auto& x) { return Op("Select", {with("Greater", x, 1), x, sloped(x)}); },
+      [&](auto& x) { return Op("Select", {with("Greater", x, 0), sloped(x), x}); },
+      [&](auto& x) { return Op("Sub", {sloped(Op("Relu", {Op("Neg", {x})})), Op("Relu", {x})}); },
+      [&](auto& x) { return Op("Maximum", {with("Mul", x, 2), x}); }};
+  for (const int64_t count : {5, 28}) {
+    channels = count;
+    Array image = Floats({1, 5, 7, 8});
+    std::ranges::copy(std::array{INFINITY, 0.F, 0.F, 0.F, 0.F, 0.F, 0.F, 0.F, NAN},
+                      image.mutable_elements<float>().begin());
+    const std::string x = Conv(graph_.Input(image), {1, 1, 8, channels});
+    for (const Formula& formula : formulas) {
+      EXPECT_THAT(OpsFor({formula(x)}), ElementsAre("_FusedConv"));
+      EXPECT_THAT(OpsFor({formula(x), x}), Contains("Conv2D"));
+    }
+    for (const Formula& formula : others) EXPECT_THAT(OpsFor({formula(x)}), Contains("Conv2D"));
+    const std::string product = Op("MatMul", {Input({3, 4}), Constant({4, channels})});
+    EXPECT_THAT(OpsFor({formulas[4](product)}), ElementsAre("_FusedMatMul"));
+  }
 }
 
 TEST_F(ConvRules, ADilatedLayerAlongOneAxisIsOneStepBetweenViews) {
