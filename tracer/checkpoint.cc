@@ -10,6 +10,7 @@
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/formats/file.h"
+#include "tracefn/runtime/formats/model_files.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/runtime/state/variable.h"
 #include "tracefn/tracer/internal/bridge.h"
@@ -164,9 +165,9 @@ LoadStatus Checkpoint::Restore(const std::optional<std::string>& save_path,
   CheckNotTracing("restoring a Checkpoint");
   auto report = std::make_shared<RestoreReport>();
   if (save_path) {
-    const fs::path path = *save_path;
-    const bool is_model = Exists(path / "saved_model.pb") || Exists(path / "saved_model.pbtxt");
-    const std::string prefix = is_model ? path / kVariablesPrefix : path;
+    const std::string prefix = SavedModelFile(*save_path)
+                                   ? (fs::path(*save_path) / kVariablesPrefix).string()
+                                   : *save_path;
     report->source = "checkpoint " + prefix;
     report->match = RestoreObjects(Objects(counter), prefix, options);
   }

@@ -1,8 +1,7 @@
 #include "tracefn/tracer/saved_model.h"
 
-#include <filesystem>
-
 #include "tracefn/runtime/formats/checkpoint_writer.h"
+#include "tracefn/runtime/formats/model_files.h"
 #include "tracefn/tracer/internal/bridge.h"
 #include "tracefn/tracer/save/export.h"
 #include "tracefn/tracer/save/objects.h"
@@ -15,8 +14,8 @@ namespace {
 
 // Files that describe an earlier model, and would contradict the new one.
 bool IsStale(std::string_view path) {
-  return IsShardOf(kVariablesPrefix, path) || path == "saved_model.pbtxt" ||
-         path == "fingerprint.pb" || path == "keras_metadata.pb";
+  return IsShardOf(kVariablesPrefix, path) || path == kGraphFiles[1] || path == "fingerprint.pb" ||
+         path == "keras_metadata.pb";
 }
 
 void Save(LiveObjects objects, const std::string& folder, const Signatures& signatures) {
@@ -24,12 +23,8 @@ void Save(LiveObjects objects, const std::string& folder, const Signatures& sign
   const std::string graph = ValueOrThrow(SavedModelBytes(Export(objects, signatures)));
   const EncodedCheckpoint checkpoint(objects.Snapshot());
   std::vector<NewFile> files = checkpoint.Files(kVariablesPrefix);
-  files.push_back({"saved_model.pb", {graph}});
-  std::error_code error;
-  const auto holds = [&](const char* file) {
-    return std::filesystem::exists(std::filesystem::path(folder) / file, error);
-  };
-  const bool is_model = holds("saved_model.pb") || holds("saved_model.pbtxt");
+  files.push_back({std::string(kGraphFiles[0]), {graph}});
+  const bool is_model = SavedModelFile(folder).has_value();
   ThrowIfError(ReplaceFiles(folder, files,
                             [&](std::string_view path) { return is_model && IsStale(path); }));
 }

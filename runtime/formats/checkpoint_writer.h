@@ -12,9 +12,6 @@
 
 namespace tracefn::internal {
 
-// In the folder of a SavedModel.
-inline constexpr char kVariablesPrefix[] = "variables/variables";
-
 // By key, which must not be empty. No tensor is a resource or a variant.
 using CheckpointTensors = std::map<std::string, Array>;
 

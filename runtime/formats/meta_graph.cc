@@ -1,6 +1,7 @@
 #include "tracefn/runtime/formats/meta_graph.h"
 
 #include <absl/strings/str_join.h>
+#include <google/protobuf/unknown_field_set.h>
 
 #include <algorithm>
 #include <set>
@@ -8,6 +9,7 @@
 #include "tracefn/proto/saved_model.pb.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
+#include "tracefn/runtime/formats/wire.h"
 #include "tracefn/runtime/graph/names.h"
 
 namespace tracefn::internal {
@@ -87,6 +89,51 @@ absl::Status AddAssets(const proto::MetaGraphDef& message, MetaGraph& meta_graph
   return absl::OkStatus();
 }
 
+// The SavedObjectGraph, which the schema leaves out.
+std::string_view ObjectGraphOf(const proto::MetaGraphDef& message) {
+  constexpr int kObjectGraphDef = 7;
+  const auto& fields = proto::MetaGraphDef::GetReflection()->GetUnknownFields(message);
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const auto& field = fields.field(i);
+    if (field.number() == kObjectGraphDef && field.type() == field.TYPE_LENGTH_DELIMITED) {
+      return {field.length_delimited().data(), field.length_delimited().size()};
+    }
+  }
+  return {};
+}
+
+// The graph calls variables of one name NAME, NAME_1 and so on, in an order that is not stored. So
+// they count only if none of them is trainable.
+std::set<std::string, std::less<>> UntrainableVariables(std::string_view object_graph) {
+  enum { kNodes = 1, kVariable = 7, kTrainable = 3, kName = 6 };
+  const auto find = [](std::string_view message, uint64_t number) {
+    WireField found;
+    ForEachField(message, [&](const WireField& field) {
+      if (field.number == number) found = field;
+      return true;
+    });
+    return found;
+  };
+  std::map<std::string_view, std::vector<bool>> trainable;
+  ForEachField(object_graph, [&](const WireField& node) {
+    const std::string_view variable =
+        node.number == kNodes ? find(node.bytes, kVariable).bytes : "";
+    if (variable.empty()) return true;
+    trainable[find(variable, kName).bytes].push_back(find(variable, kTrainable).integer != 0);
+    return true;
+  });
+  std::set<std::string, std::less<>> names;
+  for (const auto& [name, flags] : trainable) {
+    if (std::ranges::count(flags, true) > 0) continue;
+    names.emplace(name);
+    for (size_t i = 1; i < flags.size(); ++i) {
+      std::string numbered = fmt::format("{}_{}", name, i);
+      if (!trainable.contains(numbered)) names.insert(std::move(numbered));
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 absl::StatusOr<proto::MetaGraphDef*> PickMetaGraph(proto::SavedModel& model,
@@ -120,6 +167,7 @@ absl::StatusOr<MetaGraph> ToMetaGraph(proto::MetaGraphDef&& message) {
   meta_graph.prefix_tensor = message.saver_def().filename_tensor_name();
   ASSIGN_OR_RETURN(meta_graph.init_op, InitOp(message));
   RETURN_IF_ERROR(AddAssets(message, meta_graph));
+  meta_graph.untrainable = UntrainableVariables(ObjectGraphOf(message));
   return meta_graph;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -51,6 +52,8 @@ struct MetaGraph {
   std::string init_op;
   // From the node that stands for an asset to the path of its file in the model's folder.
   std::map<std::string, std::string, std::less<>> assets;
+  // The names of the variables that the model's objects declare not to be trainable.
+  std::set<std::string, std::less<>> untrainable;
 };
 
 // Reads a SavedModel, a MetaGraphDef or a GraphDef as ParseGraphDef does. The last two become the

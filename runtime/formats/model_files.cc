@@ -140,6 +140,15 @@ class Buffers final : public ModelFiles {
 
 }  // namespace
 
+std::optional<std::string> SavedModelFile(const std::string& folder) {
+  std::error_code error;
+  for (const std::string_view name : kGraphFiles) {
+    if (const fs::path file = fs::path(folder) / name; fs::exists(file, error))
+      return file.string();
+  }
+  return std::nullopt;
+}
+
 absl::StatusOr<std::shared_ptr<const ModelFiles>> FolderFiles(const std::string& graph_file) {
   std::error_code error;
   const fs::path given = fs::absolute(graph_file, error);

@@ -3,12 +3,20 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "tracefn/runtime/state/environment.h"
 
 namespace tracefn::internal {
+
+// In a SavedModel's folder: the graph in either form, and the checkpoint.
+inline constexpr std::string_view kGraphFiles[] = {"saved_model.pb", "saved_model.pbtxt"};
+inline constexpr char kVariablesPrefix[] = "variables/variables";
+
+// The file of the SavedModel that is in `folder`, if there is one.
+std::optional<std::string> SavedModelFile(const std::string& folder);
 
 // The regular files in and below the folder of `graph_file`. Each stays open from its first use, so
 // it can still be read after it is moved or deleted.

@@ -1,7 +1,5 @@
 #include "tracefn/runtime/formats/object_graph.h"
 
-#include <absl/functional/function_ref.h>
-
 namespace tracefn::internal {
 namespace {
 
@@ -10,15 +8,6 @@ enum { kNodes = 1 };
 enum { kChildren = 1, kAttributes = 2 };
 enum { kNodeId = 1, kLocalName = 2 };
 enum { kName = 1, kFullName = 2, kCheckpointKey = 3 };
-
-// False if the message is malformed, or `visit` says that a field is.
-bool ForEachField(std::string_view message, absl::FunctionRef<bool(const WireField&)> visit) {
-  while (!message.empty()) {
-    const std::optional<WireField> field = TakeWholeField(message);
-    if (!field || !visit(*field)) return false;
-  }
-  return true;
-}
 
 bool Parse(std::string_view message, ObjectEdge& edge) {
   return ForEachField(message, [&](const WireField& field) {

@@ -23,6 +23,21 @@ std::optional<WireField> TakeField(std::string_view& message) {
   return std::nullopt;
 }
 
+// None if it is cut short or malformed.
+std::optional<WireField> TakeWholeField(std::string_view& message) {
+  const uint64_t tag = TakeVarint(message).value_or(0);
+  if (tag / 8 == 0) return std::nullopt;
+  std::optional<uint64_t> length;
+  if (tag % 8 == kFixed32) length = 4;
+  if (tag % 8 == kFixed64) length = 8;
+  if (tag % 8 == kVarint || tag % 8 == kDelimited) length = TakeVarint(message);
+  if (length && tag % 8 == kVarint) return WireField{.number = tag / 8, .integer = *length};
+  if (!length || *length > message.size()) return std::nullopt;
+  const WireField field = {tag / 8, message.substr(0, *length)};
+  message.remove_prefix(*length);
+  return field;
+}
+
 }  // namespace
 
 std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
@@ -41,18 +56,12 @@ void AppendVarint(uint64_t value, std::string& bytes) {
   bytes.push_back(static_cast<char>(value));
 }
 
-std::optional<WireField> TakeWholeField(std::string_view& message) {
-  const uint64_t tag = TakeVarint(message).value_or(0);
-  if (tag / 8 == 0) return std::nullopt;
-  std::optional<uint64_t> length;
-  if (tag % 8 == kFixed32) length = 4;
-  if (tag % 8 == kFixed64) length = 8;
-  if (tag % 8 == kVarint || tag % 8 == kDelimited) length = TakeVarint(message);
-  if (length && tag % 8 == kVarint) return WireField{.number = tag / 8, .integer = *length};
-  if (!length || *length > message.size()) return std::nullopt;
-  const WireField field = {tag / 8, message.substr(0, *length)};
-  message.remove_prefix(*length);
-  return field;
+bool ForEachField(std::string_view message, absl::FunctionRef<bool(const WireField&)> visit) {
+  while (!message.empty()) {
+    const std::optional<WireField> field = TakeWholeField(message);
+    if (!field || !visit(*field)) return false;
+  }
+  return true;
 }
 
 WireMessage& WireMessage::Add(int number, int64_t integer) {

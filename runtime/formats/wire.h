@@ -3,6 +3,8 @@
 // or be no message at all.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <cstdint>
 #include <cstring>
 #include <initializer_list>
@@ -32,8 +34,8 @@ struct WireField {
   uint64_t integer = 0;
 };
 
-// Removes a whole field from the front. None if it is cut short or malformed.
-std::optional<WireField> TakeWholeField(std::string_view& message);
+// Stops and returns false where the message is malformed, or `visit` says that a field is.
+bool ForEachField(std::string_view message, absl::FunctionRef<bool(const WireField&)> visit);
 
 // A message that is being written: WireMessage().Add(1, "name").Add(2, WireMessage().Add(1, 7)).
 class WireMessage {

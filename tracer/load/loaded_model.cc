@@ -20,9 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kGraphFiles[] = {"saved_model.pb", "saved_model.pbtxt"};
-constexpr char kCheckpointPrefix[] = "variables/variables";
-
 absl::Status NoModelIn(const fs::path& folder) {
   std::string hint;
   std::error_code error;
@@ -41,9 +38,7 @@ absl::Status NoModelIn(const fs::path& folder) {
 absl::StatusOr<std::string> GraphFile(const std::string& path) {
   std::error_code error;
   if (!fs::is_directory(path, error)) return path;
-  for (const std::string_view name : kGraphFiles) {
-    if (const fs::path file = fs::path(path) / name; fs::exists(file, error)) return file.string();
-  }
+  if (std::optional<std::string> file = SavedModelFile(path)) return *std::move(file);
   return NoModelIn(path);
 }
 
@@ -67,7 +62,7 @@ absl::StatusOr<FileKind> ParseFile(const std::string& file, Tags tags,
 struct Surroundings {
   std::shared_ptr<const ModelFiles> for_ops = nullptr;
   std::shared_ptr<const ModelFiles> checkpoint = nullptr;
-  std::string prefix = kCheckpointPrefix;
+  std::string prefix = kVariablesPrefix;
 };
 
 // Only a SavedModel under its proper name has a folder of its own, which its ops may read.
@@ -116,6 +111,10 @@ absl::StatusOr<MetaGraph> Load(proto::MetaGraphDef&& message, const Surroundings
   if (!model.init_op.empty()) {
     const absl::Status status = RunInitOp(model, registry);
     if (!status.ok()) return WithContext(status, "cannot initialize the model");
+  }
+  for (const Handle& resource : model.graph.environment->resources()) {
+    auto* variable = dynamic_cast<VariableCell*>(resource.get());
+    if (variable && model.untrainable.contains(variable->name())) variable->set_trainable(false);
   }
   return model;
 }

@@ -89,11 +89,11 @@ class Exporter {
       std::string node;
       if (object.kind == Kind::kVariable) {
         const VariableCell& cell = VariableAccess::cell(live.variable);
-        object.name = AsNodeName(cell.name());
         object.dtype = cell.dtype();
         object.shape = cell.shape();
         object.trainable = cell.trainable();
-        node = AddNode({object.name, "VarHandleOp", {}, {{"dtype", object.dtype}}});
+        node = object.name =
+            AddNode({AsNodeName(cell.name()), "VarHandleOp", {}, {{"dtype", object.dtype}}});
         LastNode().attrs.Set("shape", object.shape);
         LastNode().attrs.Set("shared_name", node);
       }

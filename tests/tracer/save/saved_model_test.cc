@@ -101,6 +101,9 @@ TEST_F(SavedModel, ASavedTrainingStepGoesOnTraining) {
     EXPECT_THAT(Floats(model.signature("train")(Batch())[0]), Near(step(Batch())));
   }
   EXPECT_THAT(Floats(model.signature()(Batch())[0]), Near(mlp_(Batch())));
+  for (const Variable& variable : model.variables()) {
+    EXPECT_EQ(variable.trainable(), variable.name().starts_with("mlp/")) << variable.name();
+  }
 }
 
 TEST_F(SavedModel, StoresALargeCaptureOnceThroughNestedFunctions) {
