@@ -26,6 +26,7 @@
 #include "tracefn/tracer/concrete_function.h"
 #include "tracefn/tracer/config.h"
 #include "tracefn/tracer/control_flow.h"
+#include "tracefn/tracer/custom_gradient.h"
 #include "tracefn/tracer/dtypes.h"
 #include "tracefn/tracer/errors.h"
 #include "tracefn/tracer/function.h"

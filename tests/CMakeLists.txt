@@ -45,6 +45,10 @@ if(TRACEFN_BUILD_TOOLS)
   add_test(NAME Demo.ShowsACacheHitAndPruning COMMAND tracefn_demo)
   set_tests_properties(Demo.ShowsACacheHitAndPruning PROPERTIES PASS_REGULAR_EXPRESSION
     "op: \"Softmax\".* 1 trace\n.* 2 traces.* is not in .*traced: tf.Tensor..0.*times as fast")
+  add_test(NAME Example.TrainsSavesReloadsAndPredicts
+    COMMAND tracefn_train ${CMAKE_CURRENT_BINARY_DIR}/spirals)
+  set_tests_properties(Example.TrainsSavesReloadsAndPredicts PROPERTIES PASS_REGULAR_EXPRESSION
+    "step 2000/2000 .* took 1 trace\n.*the loaded model gets (99|100)\\.[0-9]% ")
   add_test(NAME Docs.ListTheSupportedOps
     COMMAND ${PROJECT_SOURCE_DIR}/tools/update_ops_doc --check $<TARGET_FILE:tracefn_command>)
 endif()

@@ -15,9 +15,11 @@ endif()
 set_source_files_properties(command/main.cc PROPERTIES
   COMPILE_OPTIONS -Os COMPILE_DEFINITIONS TRACEFN_VERSION="${PROJECT_VERSION}")
 
-add_executable(tracefn_demo ${PROJECT_SOURCE_DIR}/examples/demo.cc)
-tracefn_configure(tracefn_demo)
-target_link_libraries(tracefn_demo PRIVATE tracefn)
+foreach(example demo train)
+  add_executable(tracefn_${example} ${PROJECT_SOURCE_DIR}/examples/${example}.cc)
+  tracefn_configure(tracefn_${example})
+  target_link_libraries(tracefn_${example} PRIVATE tracefn)
+endforeach()
 
 find_package(benchmark CONFIG REQUIRED)
 file(GLOB benchmark_sources CONFIGURE_DEPENDS benchmark/*.cc)
@@ -25,5 +27,5 @@ add_executable(tracefn_benchmark ${benchmark_sources})
 tracefn_configure(tracefn_benchmark)
 target_link_libraries(tracefn_benchmark PRIVATE tracefn benchmark::benchmark)
 
-set_target_properties(tracefn_demo tracefn_benchmark PROPERTIES
+set_target_properties(tracefn_demo tracefn_train tracefn_benchmark PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

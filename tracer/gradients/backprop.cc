@@ -32,6 +32,12 @@ void AddDifferentiable(std::span<const Tensor> tensors, IdSet& ids) {
   }
 }
 
+void AddOperands(const TapeEntry& entry, IdSet& ids) {
+  for (const Tensor& input : entry.inputs) {
+    if (IsDifferentiable(input) || input.dtype() == DType::kResource) ids.insert(IdOf(input));
+  }
+}
+
 std::vector<bool> WhichIn(std::span<const Tensor> tensors, const IdSet& ids) {
   std::vector<bool> found;
   for (const Tensor& tensor : tensors) found.push_back(ids.contains(IdOf(tensor)));
@@ -138,9 +144,9 @@ class BackwardPass {
       if (AnyIn(steps_[i]->inputs, after)) AddDifferentiable(steps_[i]->outputs, after);
     }
     IdSet before;
-    AddDifferentiable(steps_[step]->inputs, before);
+    AddOperands(*steps_[step], before);
     for (size_t i = step; i-- > 0;) {
-      if (AnyIn(steps_[i]->outputs, before)) AddDifferentiable(steps_[i]->inputs, before);
+      if (AnyIn(steps_[i]->outputs, before)) AddOperands(*steps_[i], before);
     }
     return {std::current_exception(), WhichIn(targets_, after), WhichIn(sources_, before)};
   }

@@ -5,7 +5,7 @@
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/graph/origin.h"
 #include "tracefn/tracer/internal/apply.h"
-#include "tracefn/tracer/internal/thread_state.h"
+#include "tracefn/tracer/internal/recorder.h"
 #include "tracefn/tracer/structure.h"
 
 namespace tracefn {
@@ -66,13 +66,19 @@ Variable VariableAccess::Make(std::shared_ptr<VariableCell> cell) {
 
 Tensor ReadVariable(const Tensor& handle, SourceLocation location) {
   const CallSite site(location);
-  if (thread_state.trace == nullptr && thread_state.recorder == nullptr) {
-    const absl::StatusOr<Array> value = ConstantVariable(EagerArray(handle, location))->Read();
-    if (!value.ok())
-      ThrowIfError(AtNode(value.status(), {"", kReadVariableOp.name, site.location()}));
-    return TensorAccess::Make(*value);
+  if (thread_state.trace != nullptr) {
+    return Apply(kReadVariableOp, {handle}, {{"dtype", CellOf(handle)->dtype()}});
   }
-  return Apply(kReadVariableOp, {handle}, {{"dtype", CellOf(handle)->dtype()}});
+  const absl::StatusOr<Array> value = ConstantVariable(EagerArray(handle, location))->Read();
+  if (!value.ok())
+    ThrowIfError(AtNode(value.status(), {"", kReadVariableOp.name, site.location()}));
+  // A view, so that a tape can tell two reads apart.
+  Tensor read = TensorAccess::Make(value->View(value->shape()));
+  if (const Recorder* recorder = thread_state.recorder) {
+    recorder->note_op(kReadVariableOp, {{"dtype", value->dtype()}}, {handle}, {&read, 1},
+                      site.location());
+  }
+  return read;
 }
 
 void CheckAssignable(const Variable& variable, const Operand& value) {
