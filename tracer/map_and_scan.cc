@@ -47,8 +47,11 @@ class RowPass {
   }
 
  private:
+  // The components of a ragged tensor or a TensorArray have no rows in common.
   static void CheckDense(const TraceKey& key, std::string_view what) {
-    const auto is_other = [](const KeyPart& part) { return kHandleTypes.contains(part.dtype); };
+    const auto is_other = [](const KeyPart& part) {
+      return kHandleTypes.contains(part.dtype) || part.token.kind() > TokenKind::kOptional;
+    };
     if (std::ranges::none_of(key.parts(), is_other)) return;
     Fail<TypeError>("{} must hold only dense tensors, but is {}", what, KeyText(key.parts()));
   }

@@ -223,7 +223,7 @@ Tensors UnknownRank(const Arguments& in) {
 }
 
 Tensors Conditionals(const Arguments& in) {
-  const auto say = [](const char* text) { return [text] { tf::print(text, kToStdout); }; };
+  const auto say = [](const char* text) { return [text] { tf::print({text}, kToStdout); }; };
   tf::cond(in.ids[1] > 0, say("not taken"), say("taken"));
   const auto pick = [&](const Tensor& index) {
     return tf::switch_case(
@@ -236,7 +236,7 @@ Tensors Conditionals(const Arguments& in) {
 
 Tensors Loops(const Arguments& in) {
   const auto step = [&](const Tensor& i, const Tensor& grown, const TensorArray& kept) {
-    tf::print(i, kToStdout);
+    tf::print({i}, kToStdout);
     return std::tuple(i + 1, tf::concat({grown, in.ids}, 0),
                       in.ids[i] > 0 ? kept.write(kept.size(), in.x[i]) : kept);
   };
@@ -258,9 +258,9 @@ Tensors Loops(const Arguments& in) {
 Tensors NativeBranches(const Arguments& in) {
   Tensor x = tf::tanh(in.x);
   if (in.ids[0] > 1 && in.ids[1]) return {x};
-  if (in.ids[2]) tf::print("taken", kToStdout);
+  if (in.ids[2]) tf::print({"taken"}, kToStdout);
   if (tf::reduce_max(x) > 0) x = x * 2;
-  if (in.ids[1] != 0) tf::print("not taken", kToStdout);
+  if (in.ids[1] != 0) tf::print({"not taken"}, kToStdout);
   return {tf::exp(x)};
 }
 

@@ -65,7 +65,7 @@ void CheckTurn(KeyParts before, KeyParts after, bool with_shapes) {
           position, DTypeIn(a), DTypeIn(b));
     }
     if (!with_shapes) continue;
-    if (!Covers(a.shape, b.shape)) {
+    if (a.token.is_tensor() && !Covers(a.shape, b.shape)) {
       Fail(
           "loop variable {} enters the loop with shape {}, but has shape {} after one iteration. "
           "To let it vary, leave the dimension open in .shape_invariants.",

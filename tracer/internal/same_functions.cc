@@ -39,7 +39,7 @@ class Numbering {
 }  // namespace
 
 bool SameFunctions::SameOp(const SourceNode& a, const SourceNode& b) {
-  if (a.op != b.op) return false;
+  if (a.op != b.op || a.definition != b.definition) return false;
   const auto same = [this](const FunctionName& x, const FunctionName& y) {
     return SameFunction(x, y);
   };

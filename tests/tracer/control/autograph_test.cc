@@ -246,6 +246,31 @@ TEST(AutoGraph, TakesVariablesAsArguments) {
   EXPECT_EQ(f(a, a, -2).item<int>(), 18);
 }
 
+TEST(AutoGraph, ATapeWorksOnEachPath) {
+  const auto slope = [](const Tensor& x) {
+    GradientTape tape;
+    tape.watch(x);
+    const Tensor square = x * x;
+    return tape.gradient(x > 0 ? square * x : square * 5, x);
+  };
+  EXPECT_EQ(BothWays(slope, 2.0F).item<float>(), 12);
+  EXPECT_EQ(BothWays(slope, -1.0F).item<float>(), -10);
+}
+
+TEST(AutoGraph, OnlyTheBranchThatIsTakenDraws) {
+  const auto f = [](const Tensor& skips) {
+    if (skips) random::uniform({2});
+    return random::uniform({2});
+  };
+  for (bool skips : {false, true}) {
+    random::set_seed(1);
+    const Tensor eager = f(constant(skips));
+    random::set_seed(1);
+    EXPECT_EQ(Floats(function(f)(skips)), Floats(eager));
+  }
+  random::set_seed(std::nullopt);
+}
+
 // A seeded program over a few registers, two variables and the print stream.
 class RandomProgram {
  public:

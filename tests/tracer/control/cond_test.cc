@@ -143,6 +143,22 @@ TEST(Cond, ATensorMayNotLeakFromABranch) {
                                               "out of scope and cannot be used here."));
 }
 
+struct Holder {
+  Variable variable;
+  TRACEFN_STRUCT(variable);
+};
+
+TEST(Cond, GivesTheValueOfAVariableButNeverItsHandle) {
+  const Holder a = {Variable(1)};
+  const Holder b = {Variable(2)};
+  const auto value = [&](const Tensor& p) {
+    return cond(p, [&] { return a.variable; }, [&] { return b.variable; });
+  };
+  EXPECT_EQ(BothWays(value, false).item<int>(), 2);
+  const auto handle = [&](const Tensor& p) { cond(p, [&] { return a; }, [&] { return b; }); };
+  EXPECT_THAT([&] { function(handle)(true); }, Raises<TypeError>("holds a Variable"));
+}
+
 TEST(SwitchCase, TakesTheLastBranchForAnyOtherIndex) {
   const auto f = [](const Tensor& i) {
     return switch_case(i, [] { return 10; }, [&] { return i + 20; }, [&] { return i * 100; });

@@ -156,6 +156,7 @@ TEST(MapFn, NeedsEquallyManyRows) {
   ExpectBothRaise<ValueError>([&] { map_fn(first, std::pair(Ones({2}), Ones({3}))); }, "2 and 3");
   ExpectBothRaise<ValueError>([&] { map_fn(first, std::pair(Ones({}), Ones({}))); }, "scalar");
   ExpectBothRaise<ValueError>([] { map_fn([](auto) {}, std::vector<Tensor>()); }, "no tensor");
+  ExpectBothRaise<TypeError>([] { map_fn([](auto) {}, TensorArray(int32)); }, "only dense");
   const auto open = function([&](Tensor a, Tensor b) { return map_fn(first, std::pair(a, b)); },
                              {.input_signature = {TensorSpec({none}), TensorSpec({none})}});
   EXPECT_THAT([&] { open({1}, {1, 2}); }, Raises<InvalidArgumentError>("equally many rows"));
