@@ -6,6 +6,8 @@
 #include <limits>
 #include <numbers>
 
+#include "tracefn/ops/simd/philox.h"
+#include "tracefn/runtime/core/rounding.h"
 #include "tracefn/runtime/core/visit.h"
 
 namespace tracefn::internal {
@@ -18,8 +20,6 @@ template <typename T>
 constexpr int kWords = sizeof(T) == 8 ? 2 : 1;
 template <typename T>
 constexpr int kGroupSize = 4 / kWords<T>;
-template <typename T>
-using Group = std::array<T, kGroupSize<T>>;
 
 // In [0, 1), from as many low bits as T's mantissa has.
 template <typename T>
@@ -33,7 +33,8 @@ T Fraction(const uint32_t* words) {
   }
 }
 
-// Two independent normal numbers, by the Box-Muller transform.
+// Two independent normal numbers, by the Box-Muller transform. It calls libm as TensorFlow does,
+// since vector code would round differently.
 template <typename T>
 std::array<T, 2> NormalPair(const uint32_t* words) {
   const T radius = std::sqrt(-2 * std::log(std::max(Fraction<T>(words), T(1e-7))));
@@ -41,64 +42,76 @@ std::array<T, 2> NormalPair(const uint32_t* words) {
   return {radius * std::sin(angle), radius * std::cos(angle)};
 }
 
+// The first block of each of some groups of elements.
+struct Batch {
+  Philox stream;  // at the first of them
+  const uint32_t* words;
+  int64_t count;  // of elements
+  IntRange range;
+};
+
 template <typename T>
-Group<T> UniformGroup(const Philox& stream, IntRange /*range*/, uint64_t index) {
-  const Philox::Block block = stream.Skipped(index).Generate();
-  Group<T> group;
-  for (int i = 0; i < kGroupSize<T>; ++i) group[i] = Fraction<T>(&block[i * kWords<T>]);
-  return group;
+void Uniforms(const Batch& batch, T* out) {
+  if constexpr (std::is_same_v<T, float>) {
+    ActivePhiloxKernels().fractions(batch.words, batch.count, out);
+  } else {
+    for (int64_t i = 0; i < batch.count; ++i) out[i] = Fraction<T>(batch.words + i * kWords<T>);
+  }
 }
 
 template <typename Unsigned>
-Group<Unsigned> UniformIntGroup(const Philox& stream, IntRange range, uint64_t index) {
-  const Philox::Block block = stream.Skipped(index).Generate();
-  Group<Unsigned> group;
-  for (int i = 0; i < kGroupSize<Unsigned>; ++i) {
-    Unsigned bits = block[i];
-    if constexpr (kWords<Unsigned> == 2) bits = Philox::Join(block[2 * i], block[2 * i + 1]);
-    group[i] = static_cast<Unsigned>(range.lowest) + bits % static_cast<Unsigned>(range.count);
+void UniformInts(const Batch& batch, Unsigned* out) {
+  const uint32_t* const words = batch.words;
+  const auto lowest = static_cast<Unsigned>(batch.range.lowest);
+  const auto choices = static_cast<Unsigned>(batch.range.count);
+  for (int64_t i = 0; i < batch.count; ++i) {
+    Unsigned bits = words[i];
+    if constexpr (kWords<Unsigned> == 2) bits = Philox::Join(words[2 * i], words[2 * i + 1]);
+    out[i] = lowest + bits % choices;
   }
-  return group;
 }
 
 template <typename T>
-Group<T> NormalGroup(const Philox& stream, IntRange /*range*/, uint64_t index) {
-  const Philox::Block block = stream.Skipped(index).Generate();
-  Group<T> group;
-  for (int i = 0; i < kGroupSize<T>; i += 2) {
-    const auto [first, second] = NormalPair<Widened<T>>(&block[i * kWords<T>]);
-    group[i] = T(first);
-    group[i + 1] = T(second);
+void Normals(const Batch& batch, T* out) {
+  for (int64_t i = 0; i < batch.count; i += 2) {
+    const auto [first, second] = NormalPair<Widened<T>>(batch.words + i * kWords<T>);
+    out[i] = T(first);
+    if (i + 1 < batch.count) out[i + 1] = T(second);
   }
-  return group;
 }
 
 // Rejections make a group's appetite vary, so each has a long stretch of the stream to itself.
 template <typename T>
-Group<T> TruncatedNormalGroup(const Philox& stream, IntRange /*range*/, uint64_t index) {
-  constexpr uint64_t kBlocksPerGroup = kGroupSize<T> * kBlocksReservedPerElement / 4;
-  Group<T> group;
-  int filled = 0;
-  for (Philox next = stream.Skipped(index * kBlocksPerGroup);; next = next.Skipped(1)) {
-    const Philox::Block block = next.Generate();
-    for (int word = 0; word < 4; word += 2 * kWords<T>) {
-      for (const Widened<T> value : NormalPair<Widened<T>>(&block[word])) {
-        if (std::abs(value) < 2) group[filled++] = T(value);
-        if (filled == kGroupSize<T>) return group;
+constexpr uint64_t kBlocksPerTruncatedGroup = kGroupSize<T> * kBlocksReservedPerElement / 4;
+
+template <typename T>
+void TruncatedNormals(const Batch& batch, T* out) {
+  for (int64_t group = 0, filled = 0; filled < batch.count; ++group) {
+    const int64_t end = std::min(filled + kGroupSize<T>, batch.count);
+    Philox::Block block;
+    std::copy_n(batch.words + 4 * group, 4, block.begin());
+    for (uint64_t used = 0; filled < end; ++used) {
+      if (used > 0)
+        block = batch.stream.Skipped(group * kBlocksPerTruncatedGroup<T> + used).Generate();
+      for (int word = 0; word < 4 && filled < end; word += 2 * kWords<T>) {
+        for (const Widened<T> value : NormalPair<Widened<T>>(&block[word])) {
+          if (std::abs(value) < 2 && filled < end) out[filled++] = T(value);
+        }
       }
     }
   }
 }
 
-template <typename T, Group<T> (*kDraw)(const Philox&, IntRange, uint64_t)>
-void FillGroups(Philox stream, IntRange range, int64_t begin, int64_t end, void* out) {
-  for (int64_t at = begin; at < end; at += kGroupSize<T>) {
-    const Group<T> group = kDraw(stream, range, at / kGroupSize<T>);
-    if (end - at >= kGroupSize<T>) [[likely]] {
-      std::copy_n(group.begin(), kGroupSize<T>, static_cast<T*>(out) + at);
-    } else {
-      std::copy_n(group.begin(), end - at, static_cast<T*>(out) + at);
-    }
+template <typename T, void (*kDraw)(const Batch&, T*), uint64_t kBlocksPerGroup = 1>
+void FillBatches(Philox stream, IntRange range, int64_t begin, int64_t end, void* out) {
+  constexpr int64_t kGroups = 256;
+  uint32_t words[4 * kGroups];
+  for (int64_t at = begin; at < end; at += kGroups * kGroupSize<T>) {
+    const Batch batch = {stream.Skipped(at / kGroupSize<T> * kBlocksPerGroup), words,
+                         std::min(kGroups * kGroupSize<T>, end - at), range};
+    ActivePhiloxKernels().generate(batch.stream, kBlocksPerGroup,
+                                   DivideUp(batch.count, kGroupSize<T>), words);
+    kDraw(batch, static_cast<T*>(out) + at);
   }
 }
 
@@ -132,17 +145,17 @@ void AccumulateOdds(DType dtype, const void* logits, int64_t row, std::span<doub
 
 Sampler::Sampler(Distribution distribution, DType dtype) {
   if (distribution == Distribution::kUniformInt) {
-    fill_ = SizeOf(dtype) == 4 ? &FillGroups<uint32_t, UniformIntGroup<uint32_t>>
-                               : &FillGroups<uint64_t, UniformIntGroup<uint64_t>>;
-    nanos_per_element_ = 3;
+    fill_ = SizeOf(dtype) == 4 ? &FillBatches<uint32_t, UniformInts<uint32_t>>
+                               : &FillBatches<uint64_t, UniformInts<uint64_t>>;
+    nanos_per_element_ = 1.5;
     return;
   }
   fill_ = Visit<kFloatingTypes>(dtype, [&]<typename T>() {
-    if (distribution == Distribution::kUniform) return &FillGroups<T, UniformGroup<T>>;
-    if (distribution == Distribution::kNormal) return &FillGroups<T, NormalGroup<T>>;
-    return &FillGroups<T, TruncatedNormalGroup<T>>;
+    if (distribution == Distribution::kUniform) return &FillBatches<T, Uniforms<T>>;
+    if (distribution == Distribution::kNormal) return &FillBatches<T, Normals<T>>;
+    return &FillBatches<T, TruncatedNormals<T>, kBlocksPerTruncatedGroup<T>>;
   });
-  nanos_per_element_ = distribution == Distribution::kUniform ? 2 : 10;
+  nanos_per_element_ = distribution == Distribution::kUniform ? 0.5 : 8;
 }
 
 void Sampler::Fill(const Philox& stream, IntRange range, int64_t count, void* out,

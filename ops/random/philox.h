@@ -11,6 +11,10 @@ namespace tracefn::internal {
 struct Philox {
   using Block = std::array<uint32_t, 4>;
 
+  static constexpr uint32_t kRounds = 10;
+  static constexpr uint32_t kFactors[] = {0xD2511F53, 0xCD9E8D57};
+  static constexpr uint32_t kKeySteps[] = {0x9E3779B9, 0xBB67AE85};
+
   uint64_t key = 0;
   uint64_t counter_low = 0;
   uint64_t counter_high = 0;
@@ -25,13 +29,13 @@ struct Philox {
     uint32_t key0 = Low(key);
     uint32_t key1 = High(key);
 #pragma GCC unroll 10
-    for (int round = 0; round < 10; ++round) {
-      const uint64_t product0 = uint64_t{0xD2511F53} * x[0];
-      const uint64_t product1 = uint64_t{0xCD9E8D57} * x[2];
+    for (uint32_t round = 0; round < kRounds; ++round) {
+      const uint64_t product0 = uint64_t{kFactors[0]} * x[0];
+      const uint64_t product1 = uint64_t{kFactors[1]} * x[2];
       x = {High(product1) ^ x[1] ^ key0, Low(product1), High(product0) ^ x[3] ^ key1,
            Low(product0)};
-      key0 += 0x9E3779B9;
-      key1 += 0xBB67AE85;
+      key0 += kKeySteps[0];
+      key1 += kKeySteps[1];
     }
     return x;
   }

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
-#include <numeric>
 
 #include "tracefn/ops/array/operands.h"
 #include "tracefn/ops/pool/staging.h"
@@ -58,26 +57,29 @@ absl::StatusOr<KernelPtr> PrepareSpectrogram(PrepareContext& context) {
   const int64_t length = FftLengthFor(size);
   RETURN_IF_ERROR(CheckFftLength(length));
   RealFft<double> fft(length);
-  // The spectrum, the transform's work, and the frame.
+  // The transform's work, the frame, and the spectrum.
   const WorkerScratch scratch(context, bins + fft.work_size() + length / 2, sizeof(Value));
-  const double nanos = fft.nanos() + static_cast<double>(2 * length);
+  const double nanos = fft.nanos() + 0.4 * static_cast<double>(length);
+  const SignalKernels* const kernels = &ActiveSignalKernels();
   return MakeKernel(
       {nanos * static_cast<double>(channels * frames), scratch.bytes()},
       [=, fft = std::move(fft), window = PeriodicHann(size)](const RunArgs& args) {
         args.parallel.ForRanges(
             channels * frames, nanos, [&](int64_t begin, int64_t end, int worker) {
-              Value* const spectrum = scratch.Of<Value>(args, worker);
-              auto* const frame = reinterpret_cast<double*>(spectrum + bins + fft.work_size());
+              Value* const work = scratch.Of<Value>(args, worker);
+              auto* const frame = reinterpret_cast<double*>(work + fft.work_size());
+              Value* const spectrum = work + fft.work_size() + length / 2;
               std::fill(frame + size, frame + length, 0.0);
               for (int64_t row = begin; row < end; ++row) {
                 const float* const in =
                     args.in<float>(0) + row % frames * stride * channels + row / frames;
-                for (int64_t i = 0; i < size; ++i) frame[i] = in[i * channels] * window[i];
-                fft.Forward(frame, spectrum + bins, spectrum);
-                for (int64_t i = 0; i < bins; ++i) {
-                  const auto power = static_cast<float>(std::norm(spectrum[i]));
-                  args.out<float>()[row * bins + i] = squared ? power : std::sqrt(power);
+                if (channels == 1) {
+                  kernels->apply_window(in, window.data(), size, frame);
+                } else {
+                  for (int64_t i = 0; i < size; ++i) frame[i] = in[i * channels] * window[i];
                 }
+                fft.Forward(frame, work, spectrum);
+                kernels->powers(spectrum, squared, bins, args.out<float>() + row * bins);
               }
             });
       });
@@ -106,12 +108,10 @@ double MelOf(double hertz) { return 1127 * std::log1p(hertz / 700); }
 // Triangular bands, evenly spaced in mels, each reaching to the peaks of its neighbours. The two
 // frequency limits count as peaks too, so band b has peak b + 1.
 struct MelFilters {
-  struct Share {
-    int64_t peak;   // the one below the bin
-    double weight;  // for that peak. The next gets the rest.
-  };
-  int64_t first_bin;
-  std::vector<Share> shares;
+  int64_t first_bin = 0;
+  int64_t bins = 0;
+  std::vector<WeightedRun> bands;  // among those bins
+  std::vector<double> weights;
 };
 
 absl::StatusOr<MelFilters> MakeMelFilters(const PrepareContext& context, int64_t bands) {
@@ -128,11 +128,23 @@ absl::StatusOr<MelFilters> MakeMelFilters(const PrepareContext& context, int64_t
                            rate);
   }
   const double spacing = (MelOf(upper) - MelOf(lower)) / static_cast<double>(bands + 1);
-  MelFilters filters = {static_cast<int64_t>(1.5 + lower / bin_hertz), {}};
+  MelFilters filters;
+  filters.first_bin = std::min(bins, static_cast<int64_t>(1.5 + lower / bin_hertz));
+  std::vector<double> positions;  // by bin, in peaks
   for (int64_t bin = filters.first_bin; bin <= static_cast<int64_t>(upper / bin_hertz); ++bin) {
-    const double position = (MelOf(static_cast<double>(bin) * bin_hertz) - MelOf(lower)) / spacing;
-    const double peak = std::clamp(std::floor(position), 0.0, static_cast<double>(bands));
-    filters.shares.push_back({static_cast<int64_t>(peak), peak + 1 - position});
+    positions.push_back((MelOf(static_cast<double>(bin) * bin_hertz) - MelOf(lower)) / spacing);
+  }
+  filters.bins = std::ssize(positions);
+  int64_t first = 0;
+  for (int64_t band = 0; band < bands; ++band) {
+    const auto peak = static_cast<double>(band + 1);
+    while (first < filters.bins && positions[first] < peak - 1) ++first;
+    WeightedRun run = {first, 0, std::ssize(filters.weights)};
+    for (; first + run.count < filters.bins && positions[first + run.count] < peak + 1;
+         ++run.count) {
+      filters.weights.push_back(1 - std::abs(positions[first + run.count] - peak));
+    }
+    filters.bands.push_back(run);
   }
   return filters;
 }
@@ -157,29 +169,28 @@ absl::StatusOr<KernelPtr> PrepareMfcc(PrepareContext& context) {
   const int64_t bands = context.attr<int64_t>("filterbank_channel_count");
   const int64_t count = context.output_shape()[2];
   RETURN_IF_ERROR(CheckAllocatable(DType::kFloat64, {count, bands}));
-  RETURN_IF_ERROR(CheckAllocatable(DType::kUInt8, {bins, sizeof(MelFilters::Share)}));
+  RETURN_IF_ERROR(CheckAllocatable(DType::kUInt8, {bins + 2 * bands, sizeof(WeightedRun)}));
   ASSIGN_OR_RETURN(MelFilters filters, MakeMelFilters(context, bands));
-  const WorkerScratch scratch(context, bands + 2, sizeof(double));
-  const auto nanos = static_cast<double>(3 * std::ssize(filters.shares) + (10 + count) * bands);
+  std::vector<WeightedRun> rows(count);
+  for (int64_t i = 0; i < count; ++i) rows[i] = {0, bands, i * bands};
+  const WorkerScratch scratch(context, filters.bins + bands + count, sizeof(double));
+  const auto nanos = static_cast<double>(filters.bins + (4 + count / 8) * bands);
+  const SignalKernels* const kernels = &ActiveSignalKernels();
   return MakeKernel(
       {nanos * static_cast<double>(frames), scratch.bytes()},
-      [=, filters = std::move(filters), cosines = Cosines(count, bands)](const RunArgs& args) {
+      [=, filters = std::move(filters), rows = std::move(rows),
+       cosines = Cosines(count, bands)](const RunArgs& args) {
         args.parallel.ForRanges(frames, nanos, [&](int64_t begin, int64_t end, int worker) {
-          double* const peaks = scratch.Of<double>(args, worker);
-          const std::span<double> energies(peaks + 1, bands);
+          double* const magnitudes = scratch.Of<double>(args, worker);
+          double* const energies = magnitudes + filters.bins;
+          double* const coefficients = energies + bands;
           for (int64_t frame = begin; frame < end; ++frame) {
-            std::fill_n(peaks, bands + 2, 0.0);
-            int64_t at = frame * bins + filters.first_bin;
-            for (const auto [peak, weight] : filters.shares) {
-              const double magnitude = std::sqrt(double{args.in<float>(0)[at++]});
-              peaks[peak] += magnitude * weight;
-              peaks[peak + 1] += magnitude - magnitude * weight;
-            }
-            for (double& energy : energies) energy = std::log(std::max(energy, kQuietest));
-            for (int64_t i = 0; i < count; ++i) {
-              args.out<float>()[frame * count + i] = static_cast<float>(
-                  std::inner_product(energies.begin(), energies.end(), &cosines[i * bands], 0.0));
-            }
+            kernels->square_roots(args.in<float>(0) + frame * bins + filters.first_bin,
+                                  filters.bins, magnitudes);
+            kernels->weighted_sums(magnitudes, filters.weights.data(), filters.bands, energies);
+            kernels->logarithms(energies, kQuietest, bands);
+            kernels->weighted_sums(energies, cosines.data(), rows, coefficients);
+            std::copy_n(coefficients, count, args.out<float>() + frame * count);
           }
         });
       });

@@ -4,6 +4,7 @@
 
 #include "tracefn/ops/elementwise/map_kernel.h"
 #include "tracefn/ops/signal/signal_ops.h"
+#include "tracefn/ops/simd/signal.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -72,6 +73,9 @@ void Take(const void* const* inputs, void* output, size_t count, unsigned) {
 
 template <Part kPart>
 absl::StatusOr<KernelPtr> PreparePart(PrepareContext& context) {
+  if (kPart == Part::kAbs && IsSingle(context.dtype(0))) {
+    return MakeMapKernel(context, Row(ActiveSignalKernels().magnitudes, 0.5));
+  }
   const double nanos = kPart == Part::kAbs || kPart == Part::kAngle ? 3 : 0.3;
   return MakeMapKernel(
       context, Row(IsSingle(context.dtype(0)) ? Take<kPart, float> : Take<kPart, double>, nanos));

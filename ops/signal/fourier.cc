@@ -1,5 +1,6 @@
 // The Fourier transforms over the last one, two or three axes, done an axis at a time.
 #include <optional>
+#include <variant>
 
 #include "tracefn/ops/array/strided_copy.h"
 #include "tracefn/ops/conv/convolver.h"
@@ -65,28 +66,170 @@ class Lines {
   const CopyAxis& along() const { return along_; }
   double count() const { return static_cast<double>(count_); }
 
-  // Calls body(from_offset, to_offset, worker) for each, in parallel.
-  void For(Parallel parallel, double nanos_each,
-           absl::FunctionRef<void(int64_t, int64_t, int)> body) const {
+  struct Offsets {
+    int64_t from = 0;
+    int64_t to = 0;
+  };
+
+  // Calls body(lines, worker) in parallel, with up to `at_once` of them each time.
+  void For(Parallel parallel, double nanos_each, int64_t at_once,
+           absl::FunctionRef<void(std::span<const Offsets>, int)> body) const {
     parallel.ForRanges(count_, nanos_each, [&](int64_t begin, int64_t end, int worker) {
+      absl::InlinedVector<Offsets, 16> lines;
       for (int64_t line = begin; line < end; ++line) {
-        int64_t from = 0;
-        int64_t to = 0;
-        int64_t rest = line;
-        for (const CopyAxis& axis : across_) {
-          from += rest % axis.size * axis.from_stride;
-          to += rest % axis.size * axis.to_stride;
-          rest /= axis.size;
-        }
-        body(from, to, worker);
+        lines.push_back(OffsetsOf(line));
+        if (std::ssize(lines) < at_once && line + 1 < end) continue;
+        body(lines, worker);
+        lines.clear();
       }
     });
   }
 
  private:
+  Offsets OffsetsOf(int64_t line) const {
+    Offsets offsets;
+    for (const CopyAxis& axis : across_) {
+      offsets.from += line % axis.size * axis.from_stride;
+      offsets.to += line % axis.size * axis.to_stride;
+      line /= axis.size;
+    }
+    return offsets;
+  }
+
   CopyAxis along_;
   CopyAxes across_;
   int64_t count_;
+};
+
+// The transforms along one axis. The inverse is the forward transform between two conjugations,
+// scaled. The lines of a real pass are contiguous.
+template <typename T>
+class Pass {
+ public:
+  using Value = std::complex<T>;
+
+  Pass(Lines lines, bool is_real, bool is_inverse)
+      : lines_(std::move(lines)),
+        length_(lines_.along().size),
+        is_real_(is_real),
+        is_inverse_(is_inverse),
+        fft_(ShortFfts<T>::Suits(length_) ? Method(ShortFfts<T>(length_))
+             : is_real                    ? Method(RealFft<T>(length_))
+                                          : Method(Fft<T>(length_))) {}
+
+  int64_t work_size() const {
+    return std::visit([](const auto& fft) { return fft.work_size(); }, fft_);
+  }
+  double nanos() const { return nanos_each() * lines_.count(); }
+
+  void Run(const RunArgs& args, const WorkerScratch& work, const void* from, void* to) const {
+    const auto* const short_ffts = std::get_if<ShortFfts<T>>(&fft_);
+    lines_.For(
+        args.parallel, nanos_each(), short_ffts != nullptr ? short_ffts->lanes() : 1,
+        [&](Batch lines, int worker) {
+          std::visit(
+              [&](const auto& fft) { Run(fft, lines, from, work.Of<Value>(args, worker), to); },
+              fft_);
+        });
+  }
+
+ private:
+  using Method = std::variant<ShortFfts<T>, RealFft<T>, Fft<T>>;
+  using Batch = std::span<const Lines::Offsets>;
+
+  double nanos_each() const {
+    return std::visit([](const auto& fft) { return fft.nanos(); }, fft_);
+  }
+  T sign() const { return is_inverse_ ? -1 : 1; }
+  T factor() const { return is_inverse_ ? 1 / static_cast<T>(length_) : 1; }
+
+  void Run(const Fft<T>& fft, Batch lines, const void* source, Value* work, void* target) const {
+    const Value* const from = static_cast<const Value*>(source) + lines[0].from;
+    Value* const to = static_cast<Value*>(target) + lines[0].to;
+    const auto [length, from_stride, to_stride] = lines_.along();
+    if (from_stride != 1) {
+      for (int64_t k = 0; k < length; ++k) work[k] = from[k * from_stride];
+    }
+    fft.kernels().scale(from_stride == 1 ? from : work, {1, sign()}, length, work);
+    Value* const result = fft.Forward(work);
+    fft.kernels().scale(result, {factor(), sign() * factor()}, length,
+                        to_stride == 1 ? to : result);
+    if (to_stride != 1) {
+      for (int64_t k = 0; k < length; ++k) to[k * to_stride] = result[k];
+    }
+  }
+
+  void Run(const RealFft<T>& fft, Batch lines, const void* source, Value* work,
+           void* target) const {
+    const auto [from, to] = lines[0];
+    if (is_inverse_) {
+      fft.Inverse(static_cast<const Value*>(source) + from, work, static_cast<T*>(target) + to);
+    } else {
+      fft.Forward(static_cast<const T*>(source) + from, work, static_cast<Value*>(target) + to);
+    }
+  }
+
+  void Run(const ShortFfts<T>& ffts, Batch lines, const void* source, Value* work,
+           void* target) const {
+    const int64_t lanes = ffts.lanes();
+    T* const planes = reinterpret_cast<T*>(work);
+    std::fill_n(planes, 2 * length_ * lanes, T{0});
+    for (size_t lane = 0; lane < lines.size(); ++lane)
+      ReadLane(source, lines[lane].from, planes + lane, lanes);
+    const T* const result = ffts.Forward(planes);
+    for (size_t lane = 0; lane < lines.size(); ++lane)
+      WriteLane(result + lane, lanes, target, lines[lane].to);
+  }
+
+  // The lane starts as zeros.
+  void ReadLane(const void* source, int64_t first, T* re, int64_t lanes) const {
+    T* const im = re + length_ * lanes;
+    if (is_real_ && !is_inverse_) {
+      for (int64_t k = 0; k < length_; ++k)
+        re[k * lanes] = static_cast<const T*>(source)[first + k];
+      return;
+    }
+    const Value* const from = static_cast<const Value*>(source) + first;
+    if (!is_real_) {
+      for (int64_t k = 0, stride = lines_.along().from_stride; k < length_; ++k) {
+        re[k * lanes] = from[k * stride].real();
+        im[k * lanes] = sign() * from[k * stride].imag();
+      }
+      return;
+    }
+    // The spectrum of a real signal is symmetric, so a bin that is its own mirror is real.
+    re[0] = from[0].real();
+    for (int64_t k = 1, mirror = length_ - 1; k <= mirror; ++k, --mirror) {
+      re[k * lanes] = re[mirror * lanes] = from[k].real();
+      if (k == mirror) break;
+      im[k * lanes] = -from[k].imag();
+      im[mirror * lanes] = from[k].imag();
+    }
+  }
+
+  void WriteLane(const T* re, int64_t lanes, void* target, int64_t first) const {
+    const T* const im = re + length_ * lanes;
+    const T scale = factor();
+    if (is_real_ && is_inverse_) {
+      for (int64_t k = 0; k < length_; ++k)
+        static_cast<T*>(target)[first + k] = re[k * lanes] * scale;
+      return;
+    }
+    Value* const to = static_cast<Value*>(target) + first;
+    const int64_t bins = is_real_ ? length_ / 2 + 1 : length_;
+    for (int64_t k = 0, stride = lines_.along().to_stride; k < bins; ++k) {
+      to[k * stride] = {re[k * lanes] * scale, im[k * lanes] * (sign() * scale)};
+    }
+    if (!is_real_) return;
+    to[0].imag(0);
+    if (length_ % 2 == 0) to[bins - 1].imag(0);
+  }
+
+  Lines lines_;
+  int64_t length_;
+  bool is_real_;
+  bool is_inverse_;
+  Method fft_;
 };
 
 // A real transform has its real pass along the last axis: first if it is forward, and else last.
@@ -94,90 +237,53 @@ class Lines {
 template <typename T>
 class Transform {
  public:
-  using Value = std::complex<T>;
-
-  Transform(const PrepareContext& context, Direction direction, int rank, const Shape& signal)
-      : is_inverse_(direction == Direction::kInverse) {
+  Transform(const PrepareContext& context, Direction direction, int rank, const Shape& signal) {
+    const bool is_inverse = direction == Direction::kInverse;
+    const bool is_real = context.num_inputs() > 1;
     const Shape& input = context.shape(0);
     const int last = input.rank() - 1;
-    const bool is_real = context.num_inputs() > 1;
     Shape spectrum = signal;
     if (is_real) spectrum[last] = signal[last] / 2 + 1;
+    const auto add = [&](bool real_pass, int axis) {
+      passes_.emplace_back(
+          Lines(real_pass ? signal : spectrum, axis, passes_.empty() ? input : spectrum,
+                real_pass ? context.output_shape() : spectrum),
+          real_pass, is_inverse);
+    };
+    if (is_real && !is_inverse) add(true, last);
+    for (int axis = last - rank + 1; axis < input.rank() - is_real; ++axis) add(false, axis);
+    if (is_real && is_inverse) add(true, last);
+
     int64_t work_size = 0;
-    for (int axis = last - rank + 1; axis < input.rank() - is_real; ++axis) {
-      const bool reads_input = passes_.empty() && (!is_real || is_inverse_);
-      passes_.push_back(
-          {Fft<T>(signal[axis]), Lines(spectrum, axis, reads_input ? input : spectrum, spectrum)});
-      work_size = std::max(work_size, passes_.back().fft.work_size());
-      nanos_ += passes_.back().fft.nanos() * passes_.back().lines.count();
+    for (const Pass<T>& pass : passes_) {
+      work_size = std::max(work_size, pass.work_size());
+      nanos_ += pass.nanos();
     }
-    if (is_real) {
-      const Shape& from = is_inverse_ && rank > 1 ? spectrum : input;
-      real_.emplace(
-          RealPass{RealFft<T>(signal[last]), Lines(signal, last, from, context.output_shape())});
-      work_size = std::max(work_size, real_->fft.work_size());
-      nanos_ += real_->fft.nanos() * real_->lines.count();
-    }
-    work_ = WorkerScratch(context, work_size, sizeof(Value));
+    work_ = WorkerScratch(context, work_size, sizeof(std::complex<T>));
     scratch_.Add(static_cast<int64_t>(work_.bytes()), 1);
-    if (is_real && is_inverse_ && rank > 1)
-      spectrum_at_ = scratch_.Add(spectrum.num_elements(), sizeof(Value));
+    if (is_real && is_inverse && rank > 1) {
+      spectrum_at_ = scratch_.Add(spectrum.num_elements(), sizeof(std::complex<T>));
+    }
   }
 
   KernelNeeds needs() const { return {nanos_, scratch_.bytes()}; }
 
   void operator()(const RunArgs& args) const {
-    const Value* source = args.in<Value>(0);
-    Value* const spectrum =
-        real_ && is_inverse_ ? PartAt<Value>(args.scratch, spectrum_at_) : args.out<Value>();
-    if (real_ && !is_inverse_) {
-      real_->lines.For(
-          args.parallel, real_->fft.nanos(), [&](int64_t from, int64_t to, int worker) {
-            real_->fft.Forward(args.in<T>(0) + from, work_.Of<Value>(args, worker), spectrum + to);
-          });
-      source = spectrum;
-    }
-    for (const ComplexPass& pass : passes_) {
-      pass.lines.For(args.parallel, pass.fft.nanos(), [&](int64_t from, int64_t to, int worker) {
-        TransformLine(pass, source + from, work_.Of<Value>(args, worker), spectrum + to);
-      });
-      source = spectrum;
-    }
-    if (real_ && is_inverse_) {
-      real_->lines.For(
-          args.parallel, real_->fft.nanos(), [&](int64_t from, int64_t to, int worker) {
-            real_->fft.Inverse(source + from, work_.Of<Value>(args, worker), args.out<T>() + to);
-          });
+    const void* from = args.inputs[0];
+    for (const Pass<T>& pass : passes_) {
+      void* const to =
+          spectrum_at_ && &pass != &passes_.back() ? args.scratch + *spectrum_at_ : args.outputs[0];
+      pass.Run(args, work_, from, to);
+      from = to;
     }
   }
 
  private:
-  struct ComplexPass {
-    Fft<T> fft;
-    Lines lines;
-  };
-  struct RealPass {
-    RealFft<T> fft;
-    Lines lines;
-  };
-
-  // The inverse is the forward transform, read backward from its first value and scaled.
-  void TransformLine(const ComplexPass& pass, const Value* from, Value* work, Value* to) const {
-    const auto [length, from_stride, to_stride] = pass.lines.along();
-    for (int64_t k = 0; k < length; ++k) work[k] = from[k * from_stride];
-    const Value* const result = pass.fft.Forward(work);
-    const T scale = is_inverse_ ? 1 / static_cast<T>(length) : 1;
-    for (int64_t k = 0; k < length; ++k)
-      to[k * to_stride] = result[is_inverse_ && k > 0 ? length - k : k] * scale;
-  }
-
-  bool is_inverse_;
-  std::vector<ComplexPass> passes_;
-  std::optional<RealPass> real_;
+  std::vector<Pass<T>> passes_;
   double nanos_ = 0;
   WorkerScratch work_;
   ScratchLayout scratch_;
-  size_t spectrum_at_ = 0;
+  std::optional<size_t> spectrum_at_;
 };
 
 absl::StatusOr<KernelPtr> PrepareTransform(PrepareContext& context, Direction direction, int rank) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "tracefn/ops/signal/signal_ops.h"
+#include "tracefn/ops/simd/signal.h"
 #include "tracefn/runtime/op/kernel.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
@@ -94,15 +95,22 @@ absl::Status InferDecodeWav(InferContext& context) {
 // Samples that the file lacks are silent, and channels that it lacks repeat its last one.
 absl::StatusOr<KernelPtr> PrepareDecodeWav(PrepareContext& context) {
   const Shape& desired = context.output_shape();
-  return MakeKernel({.nanos = 20'000}, [desired](const RunArgs& args) -> absl::Status {
+  return MakeKernel({.nanos = 2000}, [desired](const RunArgs& args) -> absl::Status {
     ASSIGN_OR_RETURN(const Wav wav, ParseWav(*args.in<std::string>(0)));
     const int64_t present = wav.samples();
     const int64_t samples = IsKnown(desired[0]) ? desired[0] : present;
     const int64_t channels = IsKnown(desired[1]) ? desired[1] : wav.channels;
     ASSIGN_OR_RETURN(void* const audio, args.Allocate(0, {samples, channels}));
     float* out = static_cast<float*>(audio);
-    for (int64_t sample = 0; sample < std::min(samples, present); ++sample) {
-      for (int64_t c = 0; c < channels; ++c) *out++ = wav.At(sample, std::min(c, wav.channels - 1));
+    const int64_t taken = std::min(samples, present);
+    if (channels == wav.channels) {
+      ActiveSignalKernels().decode_samples(wav.data.data(), taken * channels, out);
+      out += taken * channels;
+    } else {
+      for (int64_t sample = 0; sample < taken; ++sample) {
+        for (int64_t c = 0; c < channels; ++c)
+          *out++ = wav.At(sample, std::min(c, wav.channels - 1));
+      }
     }
     std::fill(out, static_cast<float*>(audio) + samples * channels, 0.0F);
     ASSIGN_OR_RETURN(void* const rate, args.Allocate(1, {}));

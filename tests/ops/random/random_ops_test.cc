@@ -4,6 +4,7 @@
 #include <set>
 #include <thread>
 
+#include "tracefn/ops/simd/philox.h"
 #include "tracefn/runtime/op/eager.h"
 #include "tracefn/tests/support/graph_builder.h"
 #include "tracefn/tests/support/op_cases.h"
@@ -71,6 +72,30 @@ TEST(Random, NormalStreams) {
                  "[-1.087580187248 -1.171684153854]", 1e-11);
   ExpectTwoCalls(kTruncatedNormal, "bfloat16", "[-1.0469 0.8398 1.2344 0.3047 0.3887]",
                  "[1.2109 -1.4844]");
+}
+
+TEST(Random, VectorsOfBlocksAreThoseOfTheStream) {
+  constexpr int64_t kBlocks = 45;
+  // The counter carries into its second word, and into its third.
+  for (const uint64_t low : {uint64_t{5}, uint64_t{0xfffffff5}, ~uint64_t{19}, ~uint64_t{5000}}) {
+    const Philox stream = {0x123456789abcdef0, low, 0x7ffffffff};
+    for (const uint64_t stride : {1, 256}) {
+      std::vector<uint32_t> expected;
+      for (uint64_t i = 0; i < kBlocks; ++i) {
+        std::ranges::copy(stream.Skipped(i * stride).Generate(), std::back_inserter(expected));
+      }
+      ForEachSimdTarget([&] {
+        std::vector<uint32_t> words(4 * kBlocks);
+        ActivePhiloxKernels().generate(stream, stride, kBlocks, words.data());
+        EXPECT_EQ(words, expected);
+        std::vector<float> fractions(words.size() - 1);
+        ActivePhiloxKernels().fractions(words.data(), std::ssize(fractions), fractions.data());
+        for (size_t i = 0; i < fractions.size(); ++i) {
+          EXPECT_EQ(fractions[i], static_cast<float>(words[i] & 0x7fffff) * 0x1p-23F);
+        }
+      });
+    }
+  }
 }
 
 TEST(Random, ThreadsChangeNoBit) {

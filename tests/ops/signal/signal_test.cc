@@ -1,6 +1,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "tracefn/ops/simd/signal.h"
 #include "tracefn/tests/support/op_cases.h"
 
 namespace tracefn::internal {
@@ -88,13 +89,17 @@ void ExpectTransforms(const Shape& shape) {
 }
 
 TEST(Fourier, MatchesTheDefinition) {
-  std::vector<Shape> shapes = {{2, 97},    {1, 360},  {2, 202},      {9, 512},
-                               {2, 7, 12}, {1, 6, 1}, {2, 4, 3, 11}, {1, 5, 8, 6}};
+  std::vector<Shape> shapes = {{2, 97},     {1, 360},   {2, 202},      {9, 512},
+                               {2, 7, 12},  {1, 6, 1},  {2, 4, 3, 11}, {1, 5, 8, 6},
+                               {1, 32, 18}, {1, 75, 3}, {37, 12}};
   for (int64_t length = 1; length <= 20; ++length) shapes.push_back({3, length});
-  for (const Shape& shape : shapes) {
-    ExpectTransforms<float>(shape);
-    ExpectTransforms<double>(shape);
-  }
+  for (const int64_t length : {25, 32, 50, 64, 81, 400}) shapes.push_back({2, length});
+  ForEachSimdTarget([&] {
+    for (const Shape& shape : shapes) {
+      ExpectTransforms<float>(shape);
+      ExpectTransforms<double>(shape);
+    }
+  });
 }
 
 Array Complexes(std::initializer_list<std::complex<float>> values) {
@@ -141,6 +146,23 @@ TEST(Complex, Parts) {
                          [](auto value) { return std::arg(value); });
   ExpectOp("Angle", {{"Tout", DType::kFloat64}}, {Fit<std::complex<double>>(values, {300}, {300})},
            {angles}, {.relative = 1e-15});
+}
+
+TEST(Complex, AbsIsHypotInEveryLane) {
+  constexpr float kParts[] = {0, -3, 4, 1e-42F, 1e-30F, 1e30F, 3e38F, -INFINITY, NAN};
+  std::vector<std::complex<float>> values;
+  std::vector<float> expected;
+  for (const float real : kParts) {
+    for (const float imag : kParts) {
+      values.emplace_back(real, imag);
+      expected.push_back(std::hypot(real, imag));
+    }
+  }
+  const Shape shape = {std::ssize(values)};
+  ForEachSimdTarget([&] {
+    ExpectOp("ComplexAbs", {}, {MakeArray<std::complex<float>>(shape, values)},
+             {MakeArray<float>(shape, expected)}, {.relative = 2e-7});
+  });
 }
 
 TEST(Complex, Functions) {
@@ -198,6 +220,61 @@ TEST(DecodeWav, RefusesDamagedFiles) {
     file[at] = byte;
     ExpectOpFails("DecodeWav", {}, {MakeScalar(file)}, message);
   }
+}
+
+TEST(DecodeWav, DecodesSamplesInEveryLane) {
+  std::string bytes = "x";  // so that the samples are not aligned
+  std::vector<float> expected;
+  for (int sample = -32768; sample < 32768; sample += 1771) {
+    bytes += {static_cast<char>(sample & 255), static_cast<char>(sample >> 8)};
+    expected.push_back(static_cast<float>(sample) / 32768);
+  }
+  ForEachSimdTarget([&] {
+    std::vector<float> samples(expected.size());
+    ActiveSignalKernels().decode_samples(bytes.data() + 1, std::ssize(samples), samples.data());
+    EXPECT_EQ(samples, expected);
+  });
+}
+
+TEST(AudioFeatures, ASpectrogramMatchesTheDefinition) {
+  constexpr int64_t kWindow = 53;
+  const Array audio = RandomArray(DType::kFloat32, {kWindow, 1}, 1, -1, 1);
+  Values frame(64);
+  for (int i = 0; i < kWindow; ++i) {
+    frame[i] = audio.elements<float>()[i] * std::pow(std::sin(std::numbers::pi * i / kWindow), 2);
+  }
+  Values bins = Dft(frame, {64}, 1);
+  for (auto& bin : bins) bin = std::abs(bin);
+  ForEachSimdTarget([&] {
+    ExpectOp("AudioSpectrogram", {{"window_size", kWindow}, {"stride", 1}}, {audio},
+             {Fit<float>(bins, {1, 1, 64}, {1, 1, 33})}, {.relative = 1e-6});
+  });
+}
+
+TEST(AudioFeatures, CepstraMatchTheDefinition) {
+  constexpr int kBins = 129;
+  constexpr int kBands = 11;
+  constexpr double kBinHertz = 8000.0 / (kBins - 1);
+  const Array power = RandomArray(DType::kFloat32, {1, 1, kBins}, 2, 0, 9);
+  const auto mel = [](double hertz) { return std::log1p(hertz / 700); };
+  Values cepstrum(kBands);
+  for (int band = 0; band < kBands; ++band) {
+    double energy = 0;
+    for (int bin = 1; bin < kBins; ++bin) {
+      const double peaks = (mel(bin * kBinHertz) - mel(20)) / (mel(4000) - mel(20)) * (kBands + 1);
+      energy += std::max(0.0, 1 - std::abs(peaks - band - 1)) *
+                std::sqrt(double{power.elements<float>()[bin]});
+    }
+    for (int i = 0; i < kBands; ++i) {
+      cepstrum[i] += std::sqrt(2.0 / kBands) * std::log(energy) *
+                     std::cos(std::numbers::pi / kBands * i * (band + 0.5));
+    }
+  }
+  ForEachSimdTarget([&] {
+    ExpectOp("Mfcc", {{"filterbank_channel_count", kBands}, {"dct_coefficient_count", kBands}},
+             {power, Parse("int32 16000")}, {Fit<float>(cepstrum, {1, 1, kBands}, {1, 1, kBands})},
+             {.relative = 1e-6});
+  });
 }
 
 TEST(AudioFeatures, Cases) {
