@@ -60,14 +60,18 @@ absl::StatusOr<Frame*> Frames::Enter(const Frame& caller, const SourceNode& call
     return ResourceExhausted("functions nest deeper than the limit of {} calls or {} bodies",
                              kMaxCallDepth, kMaxBodyDepth);
   }
-  auto nodes = function_nodes_.find(&function);
-  if (nodes == function_nodes_.end()) {
-    ASSIGN_OR_RETURN(NodeIndex index, NodeIndex::Build(function.nodes));
-    nodes = function_nodes_.emplace(&function, std::move(index)).first;
+  auto found = indices_.find(&function);
+  if (found == indices_.end()) {
+    ASSIGN_OR_RETURN(NodeIndex nodes, NodeIndex::Build(function.nodes));
+    found = indices_.emplace(&function, FunctionIndex{std::move(nodes)}).first;
+    for (size_t i = 0; i < arguments; ++i) {
+      found->second.arguments.try_emplace(function.arguments[i].name, i);
+    }
   }
+  const FunctionIndex& index = found->second;
   return &frames_.emplace_back(
-      Frame{&nodes->second, function.environment ? function.environment : caller.environment,
-            &function, &caller, &call});
+      Frame{&index.nodes, function.environment ? function.environment : caller.environment,
+            &function, &caller, &call, &index.arguments});
 }
 
 absl::StatusOr<Task> Frames::Locate(const Frame& top, std::string_view name) {
@@ -86,11 +90,9 @@ absl::StatusOr<Reference> Frames::Resolve(const Frame* frame, std::string_view t
   TensorName name = ParseTensorName(tensor);
   const bool is_control = name.is_control;
   while (frame->function != nullptr && name.argument.empty()) {
-    const auto& arguments = frame->function->arguments;
-    const size_t argument =
-        std::ranges::find(arguments, name.node, &SourceFunction::Argument::name) -
-        arguments.begin();
-    if (argument == arguments.size()) break;
+    const auto found = frame->arguments->find(name.node);
+    if (found == frame->arguments->end()) break;
+    const size_t argument = found->second;
     if (frame->body_arguments)
       return Reference{{}, 0, is_control, (*frame->body_arguments)[argument]};
     tensor = frame->call->inputs[argument];

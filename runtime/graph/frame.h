@@ -15,6 +15,9 @@
 
 namespace tracefn::internal {
 
+// The positions of a function's arguments, by name.
+using ArgumentIndex = absl::flat_hash_map<std::string_view, size_t>;
+
 // The top graph, one call of a function, or one body of a conditional or a loop.
 struct Frame {
   const NodeIndex* nodes = nullptr;
@@ -22,6 +25,7 @@ struct Frame {
   const SourceFunction* function = nullptr;
   const Frame* caller = nullptr;
   const SourceNode* call = nullptr;  // a node of `caller`
+  const ArgumentIndex* arguments = nullptr;
   // A body is a graph of its own, and these are its arguments there. A call has none: it is
   // inlined.
   std::optional<std::vector<Value>> body_arguments = {};
@@ -78,13 +82,18 @@ class Frames {
   bool IsCall(const SourceNode& node) const { return internal::IsCall(source_, node, registry_); }
 
  private:
+  struct FunctionIndex {
+    NodeIndex nodes;
+    ArgumentIndex arguments = {};
+  };
+
   std::optional<int> OutputIndex(const SourceNode& node, const TensorName& name) const;
 
   const SourceGraph& source_;
   const Registry& registry_;
   std::deque<Frame> frames_;
   absl::flat_hash_map<Task, const Frame*> callees_;
-  absl::node_hash_map<const SourceFunction*, NodeIndex> function_nodes_;
+  absl::node_hash_map<const SourceFunction*, FunctionIndex> indices_;
   absl::flat_hash_map<std::pair<Task, int>, Value> feeds_;
 };
 

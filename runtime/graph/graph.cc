@@ -227,11 +227,12 @@ void Graph::Reinfer(Node& node) {
 }
 
 void Graph::Compact() {
-  for (Node& node : nodes_) {
-    const Value any_output = node.output();
+  // Last to first, since a removal can leave only earlier nodes unneeded.
+  for (auto node = nodes_.end(); node != nodes_.begin();) {
+    const Value any_output = (--node)->output();
     RemoveIfUnneeded({&any_output, 1});
+    if (node->removed_) node = nodes_.erase(node);
   }
-  nodes_.remove_if([](const Node& node) { return node.removed_; });
   int position = 0;
   for (Node& node : nodes_) node.position_ = position++;
 }

@@ -6,6 +6,7 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <deque>
 #include <map>
 
 #include "tracefn/runtime/graph/declared.h"
@@ -68,12 +69,13 @@ struct Found {
 struct Outcome {
   bool finished = false;
   Node* node = nullptr;
-  std::vector<Value> outputs = {};
+  absl::InlinedVector<Value, 1> outputs = {};
   absl::Status lack = absl::OkStatus();
 };
 
 struct OpenTask {
   Task task;
+  Outcome* outcome;
   std::vector<Reference> needs;
   size_t next = 0;
 };
@@ -102,6 +104,7 @@ class Importer {
     ASSIGN_OR_RETURN(const NodeIndex nodes, NodeIndex::Build(source.nodes));
     const Frame top = {&nodes,
                        source.environment ? source.environment : std::make_shared<Environment>()};
+    outcome_of_.reserve(source.nodes.size());
     for (const Feed& feed : endpoints.feeds) RETURN_IF_ERROR(AddFeed(top, feed));
     std::vector<Value> results;
     bool lacking = false;
@@ -212,7 +215,7 @@ class Importer {
       absl::StatusOr<Outcome> outcome = Finish(current);
       RETURN_IF_ERROR(At(current.task, outcome.status()));
       outcome->finished = true;
-      outcomes_[current.task] = *std::move(outcome);
+      *current.outcome = *std::move(outcome);
       open.pop_back();
     }
     return Read(reference);
@@ -220,12 +223,14 @@ class Importer {
 
   absl::Status Open(const Task task, std::vector<OpenTask>& open) {
     if (task.node == nullptr) return absl::OkStatus();
-    if (const auto [entry, is_new] = outcomes_.try_emplace(task); !is_new) {
-      if (entry->second.finished) return absl::OkStatus();
+    const auto [entry, is_new] = outcome_of_.try_emplace(task);
+    if (!is_new) {
+      if (entry->second->finished) return absl::OkStatus();
       // A loop made of unsupported ops is a cycle too, and they are the cause to name.
       if (!session_.unsupported.empty()) return session_.ListLacks();
       return At(task, InvalidArgument("the graph has a cycle: this node depends on itself"));
     }
+    entry->second = &outcomes_.emplace_back();
     RETURN_IF_ERROR(session_.Count(1));
     const bool is_call = frames_.IsCall(*task.node);
     if (!is_call && DefinitionOf(*task.node, session_.registry) == nullptr &&
@@ -235,7 +240,7 @@ class Importer {
     std::vector<Reference> needs;
     RETURN_IF_ERROR(At(task, is_call ? ListCallNeeds(task, needs)
                                      : ResolveAll(task.frame, task.node->inputs, needs)));
-    open.push_back({task, std::move(needs)});
+    open.push_back({task, &outcomes_.back(), std::move(needs)});
     return absl::OkStatus();
   }
 
@@ -281,7 +286,7 @@ class Importer {
   // The tensor of a finished task. For a control input there is none, and the node is made to run.
   absl::StatusOr<Found> Read(const Reference& reference) {
     if (reference.task.node == nullptr) return Found{reference.given};
-    const Outcome& outcome = outcomes_.at(reference.task);
+    const Outcome& outcome = *outcome_of_.at(reference.task);
     if (!outcome.lack.ok()) return Found{{}, outcome.lack};
     if (!reference.is_control && reference.output >= std::ssize(outcome.outputs)) {
       return InvalidArgument("node '{}' has no output {}: it has {}", reference.task.node->name,
@@ -309,7 +314,7 @@ class Importer {
     }
     std::vector<Value> inputs(found.size());
     std::ranges::transform(found, inputs.begin(), &Found::value);
-    if (frames_.IsCall(node)) return Outcome{.outputs = std::move(inputs)};
+    if (frames_.IsCall(node)) return Outcome{.outputs = {inputs.begin(), inputs.end()}};
     if (op == nullptr)
       return Outcome{.lack = At(open.task, Unimplemented("the op is not supported"))};
 
@@ -324,7 +329,9 @@ class Importer {
     ASSIGN_OR_RETURN(Node* const added,
                      ImportNode(graph_, node, *op, std::move(inputs), std::move(origin),
                                 open.task.frame->environment));
-    return Outcome{.node = added, .outputs = added->outputs()};
+    Outcome outcome = {.node = added};
+    for (int i = 0; i < added->num_outputs(); ++i) outcome.outputs.push_back(added->output(i));
+    return outcome;
   }
 
   absl::StatusOr<Outcome> FinishControl(const Task& task, ControlKind kind,
@@ -364,7 +371,7 @@ class Importer {
                                                       *std::move(bodies[1]), std::move(origin))
                                             : AddBranch(graph_, kind, std::move(inputs),
                                                         std::move(bodies), std::move(origin)));
-    return Outcome{.node = added.node, .outputs = std::move(added.outputs)};
+    return Outcome{.node = added.node, .outputs = {added.outputs.begin(), added.outputs.end()}};
   }
 
   Node& AddFail(const absl::Status& lack, std::vector<DType> outputs) {
@@ -382,7 +389,8 @@ class Importer {
   Frames frames_;
   Graph graph_;
   bool fetches_handles_ = false;
-  absl::flat_hash_map<Task, Outcome> outcomes_;
+  std::deque<Outcome> outcomes_;
+  absl::flat_hash_map<Task, Outcome*> outcome_of_;
 };
 
 }  // namespace
