@@ -4,6 +4,7 @@
 #include "tracefn/ops/array/array_ops.h"
 #include "tracefn/ops/array/copy_kernel.h"
 #include "tracefn/ops/array/operands.h"
+#include "tracefn/runtime/op/bands.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -18,21 +19,58 @@ struct Bands {
   int64_t width;
 };
 
+using InputBands = absl::InlinedVector<Band, 4>;
+
+std::vector<CopyStep> CopiesInto(std::span<const Band> bands, DType dtype) {
+  std::vector<CopyStep> steps;
+  steps.reserve(bands.size());
+  for (int input = 0; input < std::ssize(bands); ++input) {
+    const Band& band = bands[input];
+    if (band.width == 0) continue;
+    const CopyAxis axes[] = {{band.rows, band.width, band.row_stride}, {band.width}};
+    steps.push_back({StridedCopy(dtype, axes, 0, band.offset), input});
+  }
+  return steps;
+}
+
+class Join final : public JoinKernel {
+ public:
+  Join(KernelPtr copy, InputBands bands, DType dtype)
+      : JoinKernel(copy->needs()),
+        copy_(std::move(copy)),
+        bands_(std::move(bands)),
+        dtype_(dtype) {}
+
+  absl::Status Run(const RunArgs& args) const override { return copy_->Run(args); }
+  std::span<const OutputView> views() const override { return copy_->views(); }
+  std::span<const Band> bands() const override { return bands_; }
+
+  KernelPtr Without(const std::vector<bool>& inputs) const override {
+    std::vector<CopyStep> steps = CopiesInto(bands_, dtype_);
+    std::erase_if(steps, [&](const CopyStep& step) { return inputs[step.input]; });
+    return MakeCopyKernel(dtype_, std::move(steps));
+  }
+
+ private:
+  KernelPtr copy_;
+  InputBands bands_;
+  DType dtype_;
+};
+
 // The pieces are the `count` inputs from `first` on.
 absl::StatusOr<KernelPtr> PrepareJoin(const PrepareContext& context, int64_t given_axis, int first,
                                       int count) {
   ASSIGN_OR_RETURN(const int axis, NormalizeAxis(given_axis, context.output_shape().rank()));
   const Bands whole(context.output_shape(), axis);
-  std::vector<CopyStep> steps;
-  steps.reserve(count);
+  InputBands bands(first);
   int64_t offset = 0;
   for (int input = first; input < first + count; ++input) {
     const int64_t width = Bands(context.shape(input), axis).width;
-    const CopyAxis axes[] = {{whole.rows, width, whole.width}, {width}};
-    steps.push_back({StridedCopy(context.output_dtype(), axes, 0, offset), input});
+    bands.push_back({offset, whole.rows, width, whole.width});
     offset += width;
   }
-  return MakeCopyKernel(context, std::move(steps));
+  KernelPtr copy = MakeCopyKernel(context, CopiesInto(bands, context.output_dtype()));
+  return std::make_unique<Join>(std::move(copy), std::move(bands), context.output_dtype());
 }
 
 // The pieces are the outputs.

@@ -30,22 +30,24 @@ bool IsView(const PrepareContext& context, const CopyStep& step) {
 KernelPtr MakeCopyKernel(const PrepareContext& context, std::vector<CopyStep> steps,
                          StepOrder order) {
   std::erase_if(steps, [](const CopyStep& step) { return step.copy.num_elements() == 0; });
-  if (steps.empty()) return MakeKernel({}, [](const RunArgs&) {});
-
-  if (std::ranges::all_of(steps, [&](const CopyStep& step) { return IsView(context, step); })) {
+  if (!steps.empty() &&
+      std::ranges::all_of(steps, [&](const CopyStep& step) { return IsView(context, step); })) {
     // An output that no step writes is empty, and so a run of anything of its dtype.
     std::vector<OutputView> views(context.num_outputs(), {.input = steps[0].input});
     for (const CopyStep& step : steps) views[step.output] = {step.input, step.copy.from_offset()};
     return MakeViews(std::move(views));
   }
+  return MakeCopyKernel(context.output_dtype(), std::move(steps), order);
+}
 
+KernelPtr MakeCopyKernel(DType dtype, std::vector<CopyStep> steps, StepOrder order) {
+  if (steps.empty()) return MakeKernel({}, [](const RunArgs&) {});
   double nanos = 0;
   double longest = 0;
   for (const CopyStep& step : steps) {
     nanos += step.copy.nanos();
     longest = std::max(longest, step.copy.nanos());
   }
-  const DType dtype = context.output_dtype();
   if (order == StepOrder::kAsGiven || longest >= 2 * kNanosWorthAThread) {
     return MakeKernel({.nanos = nanos}, [dtype, steps = std::move(steps)](const RunArgs& args) {
       for (const CopyStep& step : steps) RunStep(step, dtype, args, args.parallel);

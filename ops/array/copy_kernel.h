@@ -29,6 +29,10 @@ enum class StepOrder {
 KernelPtr MakeCopyKernel(const PrepareContext& context, std::vector<CopyStep> steps,
                          StepOrder order = StepOrder::kAny);
 
+// The same without views, for steps that may leave elements alone.
+KernelPtr MakeCopyKernel(DType dtype, std::vector<CopyStep> steps,
+                         StepOrder order = StepOrder::kAny);
+
 // The same for one copy, which writes the whole of the only output.
 KernelPtr MakeCopyKernel(StridedCopy copy, int input = 0);
 

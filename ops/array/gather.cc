@@ -4,7 +4,7 @@
 #include "tracefn/ops/array/operands.h"
 #include "tracefn/ops/array/runs.h"
 #include "tracefn/runtime/core/visit.h"
-#include "tracefn/runtime/op/kernel.h"
+#include "tracefn/runtime/op/bands.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -54,51 +54,76 @@ struct Tables {
   int64_t picks;
 };
 
-// Writes rows [begin, end) of the output.
+// Writes rows [begin, end) of the output, `stride` elements apart from `to` on.
 template <typename T>
 void GatherRows(const Tables tables, const T* params, const Indices indices, int64_t begin,
-                int64_t end, T* output) {
+                int64_t end, T* to, int64_t stride) {
   const int64_t width = tables.width;
-  T* to = output + begin * width;
   for (int64_t table = begin / tables.picks; begin < end; ++table) {
     const T* from = params + table * tables.rows * width;
     const int64_t skipped = begin - table * tables.picks;
     const int64_t count = std::min(tables.picks - skipped, end - begin);
     const int64_t first = table / tables.per_batch * tables.picks + skipped;
     if (width == 1) {
-      for (int64_t i = 0; i < count; ++i) to[i] = from[indices[first + i]];
+      for (int64_t i = 0; i < count; ++i) to[i * stride] = from[indices[first + i]];
     } else {
       for (int64_t i = 0; i < count; ++i) {
-        CopyRun(from + indices[first + i] * width, width, to + i * width);
+        CopyRun(from + indices[first + i] * width, width, to + i * stride);
       }
     }
-    to += count * width;
+    to += count * stride;
     begin += count;
   }
 }
 
+template <typename T>
+class Gather final : public BandKernel {
+ public:
+  Gather(const Tables& tables, DType index_dtype, Shape index_shape, double nanos_per_row)
+      : BandKernel({.nanos = nanos_per_row * static_cast<double>(tables.count * tables.picks)}),
+        tables_(tables),
+        index_dtype_(index_dtype),
+        index_shape_(std::move(index_shape)),
+        nanos_per_row_(nanos_per_row),
+        row_stride_(tables.width) {}
+
+  absl::Status Run(const RunArgs& args) const override {
+    const Indices indices(index_dtype_, args.inputs[1]);
+    RETURN_IF_ERROR(indices.CheckBelow(tables_.rows, index_shape_, "indices"));
+    args.parallel.ForRanges(tables_.count * tables_.picks, nanos_per_row_,
+                            [&](int64_t begin, int64_t end, int) {
+                              GatherRows(tables_, args.in<T>(0), indices, begin, end,
+                                         args.out<T>() + begin * row_stride_, row_stride_);
+                            });
+    return absl::OkStatus();
+  }
+
+  KernelPtr Writing(const Band& band) const override {
+    if (band.width != tables_.width) return nullptr;
+    auto kernel = std::make_unique<Gather>(*this);
+    kernel->row_stride_ = band.row_stride;
+    return kernel;
+  }
+
+ private:
+  Tables tables_;
+  DType index_dtype_;
+  Shape index_shape_;
+  double nanos_per_row_;
+  int64_t row_stride_;
+};
+
 KernelPtr MakeGather(const PrepareContext& context, int axis, int batch) {
   const Shape& params = context.shape(0);
   const Shape& index_shape = context.shape(1);
-  const DType index_dtype = context.dtype(1);
   const Tables tables = {.count = params.Product(0, axis),
                          .per_batch = params.Product(batch, axis),
                          .rows = params[axis],
                          .width = params.Product(axis + 1, params.rank()),
                          .picks = index_shape.Product(batch, index_shape.rank())};
-  const int64_t rows = tables.count * tables.picks;
-  const double nanos_per_row = NanosToCopyRun(context.dtype(0), tables.width);
-
-  return VisitBySize(context.dtype(0), [&]<typename T>() {
-    return MakeKernel(
-        {.nanos = nanos_per_row * static_cast<double>(rows)}, [=](const RunArgs& args) {
-          const Indices indices(index_dtype, args.inputs[1]);
-          RETURN_IF_ERROR(indices.CheckBelow(tables.rows, index_shape, "indices"));
-          args.parallel.ForRanges(rows, nanos_per_row, [&](int64_t begin, int64_t end, int) {
-            GatherRows(tables, args.in<T>(0), indices, begin, end, args.out<T>());
-          });
-          return absl::OkStatus();
-        });
+  return VisitBySize(context.dtype(0), [&]<typename T>() -> KernelPtr {
+    return std::make_unique<Gather<T>>(tables, context.dtype(1), index_shape,
+                                       NanosToCopyRun(context.dtype(0), tables.width));
   });
 }
 

@@ -6,6 +6,7 @@
 
 #include "tracefn/ops/product/packed_weights.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/op/bands.h"
 
 namespace tracefn::internal {
 namespace {
@@ -158,6 +159,26 @@ class FloatBinding {
   int num_operands_ = 0;
 };
 
+class SingleProduct final : public BandKernel {
+ public:
+  SingleProduct(KernelNeeds needs, const Gemm& gemm, FloatBinding binding)
+      : BandKernel(needs), gemm_(gemm), binding_(std::move(binding)) {}
+
+  absl::Status Run(const RunArgs& args) const override {
+    gemm_.Run(binding_.Bind(args), args.scratch, args.parallel);
+    return absl::OkStatus();
+  }
+
+  KernelPtr Writing(const Band& band) const override {
+    const std::optional<Gemm> gemm = gemm_.WithSpacedRows(band.width, band.row_stride);
+    return gemm ? std::make_unique<SingleProduct>(needs(), *gemm, binding_) : nullptr;
+  }
+
+ private:
+  Gemm gemm_;
+  FloatBinding binding_;
+};
+
 KernelPtr MakeFloatKernel(BatchedProduct& product, const Array& constant_b, int threads) {
   Batch batch(std::move(product.batch), Gemm::Nanos(product.matrix), threads);
   const Gemm gemm(product.matrix, constant_b && !constant_b.is_borrowed(), batch.threads_each());
@@ -165,11 +186,7 @@ KernelPtr MakeFloatKernel(BatchedProduct& product, const Array& constant_b, int 
       product.matrix.epilogue,
       gemm.takes_packed_b() ? PackBatch(constant_b, gemm.packed_layout(), batch.axes()) : nullptr);
   const KernelNeeds needs = batch.Needs(product.matrix, gemm.scratch_bytes());
-  if (batch.axes().empty()) {
-    return MakeKernel(needs, [gemm, binding = std::move(binding)](const RunArgs& args) {
-      gemm.Run(binding.Bind(args), args.scratch, args.parallel);
-    });
-  }
+  if (batch.axes().empty()) return std::make_unique<SingleProduct>(needs, gemm, std::move(binding));
   return MakeKernel(
       needs, [gemm, binding = std::move(binding), batch = std::move(batch)](const RunArgs& args) {
         batch.Run(args, gemm.scratch_bytes(),

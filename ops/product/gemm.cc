@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tracefn/ops/array/strided_copy.h"
+#include "tracefn/ops/simd/gemm_sparse.h"
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/core/rounding.h"
 
@@ -28,6 +29,9 @@ constexpr int64_t kMostSmallResults = 12;
 constexpr int64_t kMostRowsForDots = 4;
 constexpr int64_t kLeastDepthForDots = 8;
 constexpr int64_t kMostRowsInPlace = 2 * kGemmTileRows;
+// With fewer, bringing a piece of B into the first-level cache costs what skipping zeros gains.
+constexpr int64_t kLeastSparseRows = 12;
+constexpr int64_t kLeastSparseDepth = 64;
 
 // A long product has several tasks a thread, so that one that starts late does not hold it up.
 constexpr double kNanosPerTask = 50'000;
@@ -35,9 +39,9 @@ constexpr int kMostTasksPerThread = 4;
 
 constexpr Epilogue kNoEpilogue;
 
-// The depth of equal blocks of at most `limit`.
-int64_t EvenDepth(int64_t depth, int64_t limit) {
-  return depth <= limit ? depth : DivideUp(depth, DivideUp(depth, limit));
+// The size of equal parts of at most `limit`.
+int64_t EvenPart(int64_t size, int64_t limit) {
+  return size <= limit ? size : DivideUp(size, DivideUp(size, limit));
 }
 
 double Terms(const GemmProblem& p) {
@@ -50,11 +54,20 @@ MatrixStrides Normalized(MatrixStrides strides, int64_t rows, int64_t columns) {
   return {rows == 1 ? 1 : strides.row, columns == 1 ? 1 : strides.column};
 }
 
+// Alternates for each B, on each thread. A sweep that starts where the last one ended finds that
+// end still in the cache. Two that share a bit only lose that gain.
+bool SweepsBackward(const float* b) {
+  constinit thread_local uint64_t directions = 0;
+  const uint64_t bit = uint64_t{1} << (reinterpret_cast<uintptr_t>(b) * 0x9E3779B97F4A7C15 >> 58);
+  directions ^= bit;
+  return (directions & bit) != 0;
+}
+
 }  // namespace
 
 // Blocks of rows lie one behind the other, each as the kernels pack it.
 void PackedLayout::Pack(const float* b, float* packed) const {
-  const int64_t block_depth = EvenDepth(depth, kDepthPackedAhead);
+  const int64_t block_depth = EvenPart(depth, kDepthPackedAhead);
   for (int64_t k = 0; k < depth; k += block_depth) {
     kernels->pack(b + k * source.row, source, std::min(block_depth, depth - k), columns,
                   packed + k * kernels->PaddedColumns(columns));
@@ -72,6 +85,13 @@ Gemm::Gemm(const GemmProblem& problem, bool can_pack_b, int threads)
   method_ = ChooseMethod(can_pack_b && !transposed_);
   ChooseBlocks();
   ChooseTasks(threads);
+}
+
+std::optional<Gemm> Gemm::WithSpacedRows(int64_t columns, int64_t row_stride) const {
+  if (transposed_ || p_.columns != columns || p_.c_row_stride != columns) return std::nullopt;
+  Gemm spaced = *this;
+  spaced.p_.c_row_stride = row_stride;
+  return spaced;
 }
 
 double Gemm::Nanos(const GemmProblem& p) {
@@ -121,24 +141,31 @@ void Gemm::ChooseBlocks() {
       return;
     case Method::kInPlace: {
       const bool swept = p_.b.row > panel && p_.depth * p_.b.row > kFitsFirstCache;
-      block_depth_ = EvenDepth(p_.depth, swept ? kDepthInPlace : kDepthPackedByBlock);
+      block_depth_ = EvenPart(p_.depth, swept ? kDepthInPlace : kDepthPackedByBlock);
       block_columns_ = swept ? columns_in(2 * kFitsFirstCache) : p_.columns;
       if (p_.columns != kernels_->PaddedColumns(p_.columns)) b_copy_size_ = block_depth_ * panel;
       break;
     }
     case Method::kPackedByBlock:
-      block_depth_ = EvenDepth(p_.depth, kDepthPackedByBlock);
+      block_depth_ = EvenPart(p_.depth, kDepthPackedByBlock);
       block_columns_ = columns_in(p_.rows <= kMostRowsInPlace ? kFitsFirstCache / 2 : block_size);
       b_copy_size_ = block_depth_ * std::min(block_columns_, kernels_->PaddedColumns(p_.columns));
       break;
     case Method::kPackedAhead:
-      block_depth_ = EvenDepth(p_.depth, kDepthPackedAhead);
+      block_depth_ = EvenPart(p_.depth, kDepthPackedAhead);
       if (p_.rows <= kGemmTileRows) {
         block_columns_ = p_.columns;  // nothing of B is used twice
       } else if (p_.rows * (block_depth_ + panel) <= block_size) {
         block_columns_ = panel;  // A stays in the cache, and only the first panel arrives late
       } else {
         block_columns_ = columns_in(block_size);
+      }
+      if (p_.rows >= kLeastSparseRows && p_.depth >= kLeastSparseDepth && p_.a.column == 1) {
+        sparse_ = ActiveSparseGemmKernels();
+        if (sparse_ != nullptr && p_.columns < sparse_->strip_columns) sparse_ = nullptr;
+        if (sparse_ != nullptr) {
+          b_copy_size_ = std::min(p_.rows, kSparseGemmMaxRows) * sparse_->strip_columns;
+        }
       }
       break;
   }
@@ -180,7 +207,9 @@ void Gemm::RunTasks(GemmOperands operands, std::byte* scratch, Parallel parallel
   }
   const auto run = [&](Range rows, Range columns, int worker) {
     if (method_ == Method::kDots) return RunDots(operands, columns);
-    RunTiles(operands, rows, columns, floats + a_copy_size_ + worker * b_copy_size_);
+    float* const own = floats + a_copy_size_ + worker * b_copy_size_;
+    const int64_t done = sparse_ != nullptr ? RunSparse(operands, rows, columns, own) : 0;
+    RunTiles(operands, rows, {columns.begin + done, columns.size - done}, own);
   };
   if (parallel.threads() == 1) return run({0, p_.rows}, {0, p_.columns}, 0);
   parallel.For(row_tasks_ * column_tasks_, [&](int64_t task, int worker) {
@@ -218,6 +247,9 @@ void Gemm::RunTiles(const GemmOperands& operands, Range rows, Range columns, flo
       a_copy_size_ > 0 ? MatrixStrides{kernels_->PaddedColumns(p_.depth), 1} : p_.a;
   const bool skip_zeros = operands.b_is_finite && takes_packed_b() && p_.rows == 1 &&
                           a_strides.column == 1 && p_.depth * p_.columns >= kLeastSizeToSkipZeros;
+  const bool backward = takes_packed_b() && p_.rows <= kGemmTileRows &&
+                        p_.depth * p_.columns > kFitsFirstCache &&
+                        SweepsBackward(operands.b + columns.begin);
 
   Range depth = depth_from(0);
   for (Range part = columns_from(columns.begin); part.size > 0;) {
@@ -230,7 +262,8 @@ void Gemm::RunTiles(const GemmOperands& operands, Range rows, Range columns, flo
                        .b = PanelsOf(operands.b, depth, part, scratch),
                        .output = OutputOf(operands, rows, part),
                        .accumulate = depth.begin > 0,
-                       .skip_zeros = skip_zeros};
+                       .skip_zeros = skip_zeros,
+                       .backward = backward};
     if (!completes) block.output.epilogue = &kNoEpilogue;
     if (takes_packed_b() && next_part.size > 0 && rows.size > kGemmTileRows) {
       block.upcoming = PackedBlock(operands.b, next_depth, next_part.begin);
@@ -240,6 +273,32 @@ void Gemm::RunTiles(const GemmOperands& operands, Range rows, Range columns, flo
     depth = next_depth;
     part = next_part;
   }
+}
+
+// Takes the whole strips among the columns if A has enough zeros, and returns how many that makes.
+int64_t Gemm::RunSparse(const GemmOperands& operands, Range rows, Range columns,
+                        float* scratch) const {
+  columns.size -= columns.size % sparse_->strip_columns;
+  if (!operands.b_is_finite || columns.size == 0 || rows.size < kLeastSparseRows ||
+      !sparse_->pays(operands.a + rows.begin * p_.a.row, p_.a.row, rows.size, p_.depth)) {
+    return 0;
+  }
+  const int64_t group_rows = EvenPart(rows.size, kSparseGemmMaxRows);
+  for (int64_t i = rows.begin; i < rows.end(); i += group_rows) {
+    for (int64_t k = 0; k < p_.depth; k += block_depth_) {
+      const Range depth = {k, std::min(block_depth_, p_.depth - k)};
+      GemmBlock block = {
+          .depth = depth.size,
+          .a = operands.a + p_.a.Offset(i, k),
+          .a_strides = p_.a,
+          .b = PanelsOf(operands.b, depth, columns, nullptr),
+          .output = OutputOf(operands, {i, std::min(group_rows, rows.end() - i)}, columns),
+          .accumulate = k > 0};
+      if (depth.end() < p_.depth) block.output.epilogue = &kNoEpilogue;
+      sparse_->multiply(block, scratch);
+    }
+  }
+  return columns.size;
 }
 
 const float* Gemm::PackedBlock(const float* b, Range depth, int64_t column) const {

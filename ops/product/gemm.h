@@ -4,11 +4,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "tracefn/ops/simd/gemm_kernels.h"
 #include "tracefn/runtime/core/parallel.h"
 
 namespace tracefn::internal {
+
+struct SparseGemmKernels;
 
 // C = epilogue(A B), where A is rows x depth and B is depth x columns. Only `depth` may be 0. Along
 // one of its axes each operand has a stride of 1 or a single element.
@@ -52,6 +55,9 @@ class Gemm {
   bool takes_packed_b() const { return method_ == Method::kPackedAhead; }
   PackedLayout packed_layout() const { return {kernels_, p_.depth, p_.columns, p_.b}; }
 
+  // The same with the rows of C further apart, if they are `columns` long and have no gaps so far.
+  std::optional<Gemm> WithSpacedRows(int64_t columns, int64_t row_stride) const;
+
   // A rough time on one core.
   static double Nanos(const GemmProblem& problem);
   // A multiple of kAlignment.
@@ -87,6 +93,7 @@ class Gemm {
   void CopyA(const float* a, float* copy, Parallel parallel) const;
   void RunDots(const GemmOperands& operands, Range columns) const;
   void RunTiles(const GemmOperands& operands, Range rows, Range columns, float* scratch) const;
+  int64_t RunSparse(const GemmOperands& operands, Range rows, Range columns, float* scratch) const;
   GemmPanels PanelsOf(const float* b, Range depth, Range columns, float* scratch) const;
   const float* PackedBlock(const float* b, Range depth, int64_t column) const;
 
@@ -102,6 +109,7 @@ class Gemm {
   }
 
   const GemmKernels* kernels_;
+  const SparseGemmKernels* sparse_ = nullptr;  // if an A with many zeros would gain by them
   GemmProblem p_;
   Method method_ = Method::kSmall;
   bool transposed_ = false;  // p_ is the transpose of the caller's problem: A and B trade places
@@ -112,7 +120,8 @@ class Gemm {
   int64_t task_columns_ = 0;
   int64_t row_tasks_ = 1;
   int64_t column_tasks_ = 1;
-  // The parts of the scratch memory, in floats: A with contiguous rows, then each worker's B.
+  // The parts of the scratch memory, in floats: A with contiguous rows, then each worker's B or
+  // sums.
   int64_t a_copy_size_ = 0;
   int64_t b_copy_size_ = 0;
 };

@@ -6,7 +6,9 @@
 #include <cstring>
 #include <type_traits>
 
+#include "tracefn/ops/simd/gemm_doubles.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/rounding.h"
 #include "tracefn/runtime/core/visit.h"
 
 namespace tracefn::internal {
@@ -92,6 +94,30 @@ std::array<Sum, kStripColumns> MultiplyStrip(const Sum* row, const Sum* strip, i
   return sums;
 }
 
+bool HasDoubleKernel(const GemmProblem& p, const ProductTypes& types) {
+  return types.c == DType::kFloat64 && p.b.column == 1 && p.columns > 1;
+}
+
+void RunDoubles(const GemmProblem& p, const double* a, const double* b, double* c,
+                Parallel parallel) {
+  const MultiplyDoubles multiply = ActiveMultiplyDoubles();
+  const int64_t strips = DivideUp(p.columns, kDoubleStripColumns);
+  parallel.For(DivideUp(p.rows, kRowsPerTask) * strips, [&](int64_t task, int) {
+    const int64_t row = task / strips * kRowsPerTask;
+    const int64_t column = task % strips * kDoubleStripColumns;
+    multiply({.rows = std::min(kRowsPerTask, p.rows - row),
+              .depth = p.depth,
+              .columns = std::min(kDoubleStripColumns, p.columns - column),
+              .a = a + row * p.a.row,
+              .a_row_stride = p.a.row,
+              .a_column_stride = p.a.column,
+              .b = b + column,
+              .b_row_stride = p.b.row,
+              .c = c + row * p.c_row_stride + column,
+              .c_row_stride = p.c_row_stride});
+  });
+}
+
 }  // namespace
 
 GenericGemm::GenericGemm(const GemmProblem& problem, const ProductTypes& types, int threads)
@@ -105,6 +131,7 @@ double GenericGemm::Nanos(const GemmProblem& p) {
 }
 
 size_t GenericGemm::scratch_bytes() const {
+  if (HasDoubleKernel(p_, types_)) return 0;
   const size_t bytes = VisitSumType(types_.c, []<typename Sum>() { return sizeof(Sum); }) *
                        static_cast<size_t>(p_.depth * (p_.rows + threads_ * kStripColumns));
   return (bytes + kAlignment - 1) / kAlignment * kAlignment;
@@ -135,10 +162,13 @@ void GenericGemm::RunAs(const void* a, const void* b, void* c, Sum* scratch,
 
 void GenericGemm::Run(const void* a, const void* b, void* c, std::byte* scratch,
                       Parallel parallel) const {
-  VisitSumType(types_.c, [&]<typename Sum>() {
-    RunAs(a, b, c, reinterpret_cast<Sum*>(scratch),
-          Parallel(std::min(threads_, parallel.threads())));
-  });
+  parallel = Parallel(std::min(threads_, parallel.threads()));
+  if (HasDoubleKernel(p_, types_)) {
+    return RunDoubles(p_, static_cast<const double*>(a), static_cast<const double*>(b),
+                      static_cast<double*>(c), parallel);
+  }
+  VisitSumType(types_.c,
+               [&]<typename Sum>() { RunAs(a, b, c, reinterpret_cast<Sum*>(scratch), parallel); });
 }
 
 }  // namespace tracefn::internal

@@ -32,7 +32,8 @@ void MultiplyTiles(const GemmBlock& block, const TileRun& run, Prefetcher& prefe
   constexpr int kPanels = (kVectors + kPanelVectors - 1) / kPanelVectors;
   const float* rows[kRows];
   TRACEFN_UNROLLED_FOR(r, kRows) rows[r] = block.a + (run.i + r) * block.a_strides.row;
-  for (int64_t n = 0; n < run.count; ++n) {
+  for (int64_t done = 0; done < run.count; ++done) {
+    const int64_t n = block.backward ? run.count - 1 - done : done;
     Tile<kRows, kVectors> tile;
     tile.AddTerms(block.depth, rows, block.a_strides.column,
                   run.b + n * kPanels * block.b.panel_stride, run.b_row_stride,
@@ -74,7 +75,8 @@ void MultiplyRowSkippingZeros(const GemmBlock& block, const TileRun& run, Prefet
 
   const float* const rows[] = {block.a};
   const int64_t panel_stride = block.b.panel_stride;
-  for (int64_t n = 0; n < run.count; ++n) {
+  for (int64_t done = 0; done < run.count; ++done) {
+    const int64_t n = block.backward ? run.count - 1 - done : done;
     const float* const b = run.b + n * kWidestPanels<1> * panel_stride;
     Tile<1, kVectors> tile;
     for (size_t term = 0; term < count; ++term) {
@@ -112,6 +114,14 @@ constexpr auto MakeFamilies(std::integer_sequence<int, kRows...>) {
 
 constexpr auto kFamilies = MakeFamilies(std::make_integer_sequence<int, kGemmTileRows>());
 
+// A row times a B from the second-level cache waits for B, not for the multipliers. Of single
+// panels, the last one is still in the first-level cache when a sweep turns back.
+bool TakesSinglePanels(const GemmBlock& block) {
+  constexpr int64_t kLeastSize = 16 << 10;
+  return kPanelColumns >= 64 && block.output.rows == 1 && !block.skip_zeros &&
+         block.b.row_stride == kPanelColumns && block.depth * block.output.columns > kLeastSize;
+}
+
 // A band of A's rows stays in the first-level cache while B streams past it from the second.
 void Multiply(const GemmBlock& block) {
   const int64_t rows = block.output.rows;
@@ -124,7 +134,9 @@ void Multiply(const GemmBlock& block) {
   for (int64_t i = 0; i < rows;) {
     const int64_t height = BandHeight(rows - i);
     const TileFamily& family = kFamilies[height - 1];
-    const int64_t wide = family.widest_panels == 1 ? panels : panels / family.widest_panels;
+    const int64_t wide = family.widest_panels == 1  ? panels
+                         : TakesSinglePanels(block) ? 0
+                                                    : panels / family.widest_panels;
     if (wide > 0) {
       const TileFunction widest =
           kSkippingPays && block.skip_zeros ? MultiplyRowSkippingZeros : family.widest;

@@ -88,6 +88,7 @@ struct GemmBlock {
   // Leave to skip the rows of B that meet a zero of A. For a single, contiguous row of A that is at
   // most kGemmMaxPackedDepth long, and a B that is packed and finite.
   bool skip_zeros = false;
+  bool backward = false;  // whether to take the panels of B from last to first
   // Memory to bring into the cache meanwhile, such as the next block of B.
   const float* upcoming = nullptr;
   int64_t upcoming_size = 0;

@@ -77,6 +77,21 @@ class Tile {
     }
   }
 
+  // The same for a single row, with a pointer for each panel: that keeps the addresses simple.
+  HWY_INLINE void AddTerm(
+      float a, const float* const (&panels)[(kVectors + kPanelVectors - 1) / kPanelVectors],
+      int64_t offset) {
+    static_assert(kRows == 1);
+    TRACEFN_UNROLLED_FOR(panel, kVectors / kPanelVectors) {
+      const float* b = panels[panel] + offset;
+      asm("" : "+r"(b));
+      TRACEFN_UNROLLED_FOR(v, kPanelVectors) {
+        Vector& sum = sums_[0][panel * kPanelVectors + v];
+        sum = hn::MulAdd(hn::Set(d, a), hn::LoadU(d, b + v * kLanes), sum);
+      }
+    }
+  }
+
   // Adds `depth` terms, from `offset` in each row on. Neither `depth` nor `a_step` may be 0.
   template <bool kPairs = false>
   HWY_INLINE void AddTerms(int64_t depth, const float* const (&rows)[kRows], int64_t a_step,

@@ -2,6 +2,7 @@
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/exec/live_step.h"
+#include "tracefn/runtime/exec/placement.h"
 #include "tracefn/runtime/exec/plan_cache.h"
 #include "tracefn/runtime/exec/workspace.h"
 #include "tracefn/runtime/op/control.h"
@@ -22,9 +23,10 @@ class BodyRunner {
  public:
   explicit BodyRunner(PlanCache& plans) : plans_(&plans) {}
 
-  // Writes over the `results` of an earlier run where their shapes fit.
-  absl::Status Run(std::span<const Argument> arguments, std::span<Array> results,
-                   Profile* profile) {
+  // Writes over the `results` of an earlier run where their shapes fit. An argument that lies in
+  // its element of `expendable` may be updated in place, and so become the result.
+  absl::Status Run(std::span<const Argument> arguments, std::span<Array> results, Profile* profile,
+                   std::span<Array> expendable = {}) {
     if (workspace_ == nullptr ||
         !std::ranges::equal(workspace_->plan().inputs, arguments,
                             [](auto& port, auto& given) { return port.shape == *given.shape; })) {
@@ -34,6 +36,10 @@ class BodyRunner {
     for (int i = 0; i < std::ssize(arguments); ++i) workspace_->BindInput(i, arguments[i].data);
     for (int i = 0; i < std::ssize(results); ++i) {
       if (plan.IsSized(i)) continue;
+      if (!expendable.empty() && in_place_[i] && expendable[i] &&
+          expendable[i].data() == arguments[i].data) {
+        std::swap(results[i], expendable[i]);
+      }
       RETURN_IF_ERROR(Resize(results[i], plan.results[i].dtype, plan.results[i].shape));
       workspace_->BindResult(i, results[i].mutable_data());
     }
@@ -53,11 +59,13 @@ class BodyRunner {
     for (const Argument& argument : arguments) shapes.push_back(*argument.shape);
     workspace_.reset();
     ASSIGN_OR_RETURN(workspace_, Workspace::Create(plans_->PlanFor(shapes)));
+    in_place_ = ResultsInPlace(workspace_->plan());
     return absl::OkStatus();
   }
 
   PlanCache* plans_;
   std::unique_ptr<Workspace> workspace_;
+  std::vector<bool> in_place_;
 };
 
 // A handle that stayed behind would make the next change of its list a copy.
@@ -115,7 +123,7 @@ class ControlStep final : public LiveStep {
       const auto goes_on = IsTrue(condition_.dtype(), condition_.shape(), condition_.data());
       if (!goes_on.ok()) return node().Annotate(goes_on.status());
       if (!*goes_on) break;
-      RETURN_IF_ERROR(bodies_[kLoopStep].Run(arguments_, results_, profile));
+      RETURN_IF_ERROR(bodies_[kLoopStep].Run(arguments_, results_, profile, held_));
       for (int i = 0; i < step().num_outputs; ++i) {
         std::swap(held_[i], results_[i]);
         arguments_[i] = Argument::Of(held_[i]);

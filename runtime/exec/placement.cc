@@ -29,6 +29,21 @@ struct Need {
   size_t offset = 0;
 };
 
+// Whether the step's kernel can write its first output over the start of a buffer that it reads.
+bool AllowsOverwriting(const Plan& plan, const Step& step, int buffer) {
+  const TensorInfo& output = step.node->output_infos()[0];
+  const std::span<const Place> inputs = plan.inputs_of(step);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].buffer != buffer) continue;
+    if (i >= 64 || (step.kernel->needs().overwritable_inputs >> i & 1) == 0 ||
+        inputs[i].offset != 0 || inputs[i].bytes != plan.outputs_of(step)[0].bytes ||
+        SizeOf(step.node->inputs()[i].dtype()) != SizeOf(output.dtype)) {
+      return false;
+    }
+  }
+  return true;
+}
+
 class Placer {
  public:
   explicit Placer(Plan& plan) : plan_(plan), lane_of_(plan.steps.size(), kNone) {
@@ -70,7 +85,11 @@ class Placer {
       const Step& step = plan_.steps[index];
       for (const Place& input : plan_.inputs_of(step)) needs_[input.buffer].last = index;
       for (const Place& output : plan_.outputs_of(step)) {
-        if (InArena(output)) needs_[output.buffer] = {output.bytes, index, index};
+        // A concatenation has several writers, and begins with the first.
+        if (InArena(output) && needs_[output.buffer].first == kNone) {
+          needs_[output.buffer] = {plan_.buffers[output.buffer].bytes, index, index};
+        }
+        needs_[output.buffer].last = index;
       }
       needs_.push_back({step.kernel ? step.kernel->needs().scratch_bytes : 0, index, index});
     }
@@ -83,24 +102,17 @@ class Placer {
     if (!InArena(candidate) || need.last != index) return false;
     // A value from outside the lane may be read by another lane at the same time.
     if (lane_of_[index] != kNone && lane_of_[need.first] != lane_of_[index]) return false;
-    const TensorInfo& output = step.node->output_infos()[0];
-    const std::span<const Place> inputs = plan_.inputs_of(step);
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].buffer != candidate.buffer) continue;
-      if (i >= 64 || (step.kernel->needs().overwritable_inputs >> i & 1) == 0 ||
-          inputs[i].offset != 0 || inputs[i].bytes != plan_.outputs_of(step)[0].bytes ||
-          SizeOf(step.node->inputs()[i].dtype()) != SizeOf(output.dtype)) {
-        return false;
-      }
-    }
-    return true;
+    return AllowsOverwriting(plan_, step, candidate.buffer);
   }
 
   void ReuseInPlace(int index) {
     const Step& step = plan_.steps[index];
     if (!step.kernel || step.kernel->needs().overwritable_inputs == 0) return;
     const Place& output = plan_.outputs_of(step)[0];
-    if (!InArena(output)) return;
+    if (!InArena(output) || output.bytes != needs_[output.buffer].bytes ||
+        needs_[output.buffer].first != index) {
+      return;
+    }
     for (const Place& input : plan_.inputs_of(step).first(std::min(step.num_inputs, 64))) {
       if (!MayOverwrite(index, input)) continue;
       const int owner = Owner(input.buffer);
@@ -156,5 +168,31 @@ class Placer {
 }  // namespace
 
 void PlaceBuffers(Plan& plan) { Placer(plan).Run(); }
+
+std::vector<bool> ResultsInPlace(const Plan& plan) {
+  std::vector<int> last_reader(plan.buffers.size(), kNone);
+  std::vector<int> writers(plan.buffers.size());
+  for (int index = 0; index < std::ssize(plan.steps); ++index) {
+    for (const Place& input : plan.inputs_of(plan.steps[index])) last_reader[input.buffer] = index;
+    for (const Place& output : plan.outputs_of(plan.steps[index])) ++writers[output.buffer];
+  }
+  // Within a stage, an earlier reader may still be at work.
+  const int first_alone = plan.stages.empty() ? 0 : plan.stages.back().bounds.back();
+  std::vector<bool> in_place(plan.results.size());
+  for (size_t i = 0; i < std::min(plan.inputs.size(), plan.results.size()); ++i) {
+    const Plan::Port& input = plan.inputs[i];
+    const Plan::Port& result = plan.results[i];
+    if (last_reader[input.buffer] < first_alone || writers[result.buffer] != 1 ||
+        input.dtype != result.dtype || input.shape != result.shape ||
+        kObjectTypes.contains(input.dtype)) {
+      continue;
+    }
+    const Step& step = plan.steps[last_reader[input.buffer]];
+    in_place[i] = step.kernel && step.kernel->needs().overwritable_inputs != 0 &&
+                  plan.outputs_of(step)[0].buffer == result.buffer &&
+                  AllowsOverwriting(plan, step, input.buffer);
+  }
+  return in_place;
+}
 
 }  // namespace tracefn::internal

@@ -10,4 +10,8 @@ namespace tracefn::internal {
 // block of its own for the values that never leave it.
 void PlaceBuffers(Plan& plan);
 
+// By result: whether it may be bound to the memory of the input that has its index. Its step then
+// updates that in place.
+std::vector<bool> ResultsInPlace(const Plan& plan);
+
 }  // namespace tracefn::internal

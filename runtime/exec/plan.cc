@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/exec/joins.h"
 #include "tracefn/runtime/exec/list_order.h"
 #include "tracefn/runtime/exec/placement.h"
 #include "tracefn/runtime/exec/plan_cache.h"
@@ -63,6 +64,7 @@ class Planner {
     ReadListsBeforeChanges(plan_);
     OrderSteps();
     MarkLastUsesOfVariants();
+    WriteIntoJoins(plan_);
     PlaceBuffers(plan_);
     ListBoundOperands();
     return std::move(plan_);

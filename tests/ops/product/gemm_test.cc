@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <random>
 #include <vector>
 
+#include "tracefn/ops/product/generic_gemm.h"
 #include "tracefn/tests/support/op_cases.h"
 
 namespace tracefn::internal {
@@ -69,7 +71,14 @@ class Trial {
     for (const GuardedFloats* floats : {&a_, &b_, &operand_}) floats->Fill(random, integers);
   }
 
-  std::vector<float> Compute(bool can_pack, int threads = 1) const {
+  void ZeroMostOfA() const {
+    std::minstd_rand random(7);
+    std::replace_if(
+        a_.data(), a_.data() + p_.rows * p_.depth, [&](float) { return random() % 5 < 3; }, 0.F);
+  }
+
+  std::vector<float> Compute(bool can_pack, int threads = 1, bool b_is_finite = true,
+                             int runs = 1) const {
     const Gemm gemm(p_, can_pack, threads);
     const GuardedFloats packed(gemm.takes_packed_b() ? gemm.packed_layout().size() : 0);
     if (gemm.takes_packed_b()) gemm.packed_layout().Pack(b_.data(), packed.data());
@@ -77,8 +86,11 @@ class Trial {
     const GuardedFloats c(p_.rows * p_.c_row_stride);
     GemmOperands operands = {a_.data(), (gemm.takes_packed_b() ? packed : b_).data(), c.data()};
     for (int step = 0; step < p_.epilogue.size; ++step) operands.epilogue[step] = OperandOf(step);
-    operands.b_is_finite = true;
-    gemm.Run(operands, reinterpret_cast<std::byte*>(scratch.data()), Parallel(threads));
+    operands.b_is_finite = b_is_finite;
+    for (int run = 0; run < runs; ++run) {
+      std::fill_n(c.data(), p_.rows * p_.c_row_stride, NAN);
+      gemm.Run(operands, reinterpret_cast<std::byte*>(scratch.data()), Parallel(threads));
+    }
 
     std::vector<float> result;
     for (int64_t i = 0; i < p_.rows; ++i) {
@@ -190,6 +202,61 @@ TEST(Gemm, AppliesEpiloguesOfAnyStepsInAnyOrder) {
       step.strides = draw(broadcasts);
     }
     ExpectRight(p);
+  }
+}
+
+TEST(Gemm, SkippingZerosChangesNoBit) {
+  for (const Size size :
+       {Size{12, 64, 128}, {13, 65, 200}, {70, 150, 256}, {33, 1100, 131}, {1, 600, 300}}) {
+    GemmProblem p = Dense(size);
+    p.c_row_stride += 3;
+    p.epilogue = {2, {{{EpilogueOp::kAdd, 0, {p.columns, 1}}, {EpilogueOp::kLeakyRelu, 0.5F}}}};
+    const Trial exact(p);
+    const Trial rounded(p, /*integers=*/false);
+    exact.ZeroMostOfA();
+    rounded.ZeroMostOfA();
+    const std::vector<float> expected = exact.Reference();
+    ForEachSimdTarget([&] {
+      EXPECT_TRUE(exact.Compute(true) == expected) << size.rows;
+      const std::vector<float> dense = rounded.Compute(true, 1, /*b_is_finite=*/false);
+      for (const int threads : {1, 2})
+        EXPECT_TRUE(rounded.Compute(true, threads) == dense) << size.rows;
+    });
+  }
+}
+
+TEST(Gemm, SweepsInBothDirectionsGiveTheSame) {
+  for (const Size size : {Size{1, 70, 600}, {1, 300, 600}, {4, 70, 330}}) {
+    const Trial trial(Dense(size));
+    const std::vector<float> expected = trial.Reference();
+    ForEachSimdTarget([&] {
+      for (const int runs : {1, 2}) EXPECT_TRUE(trial.Compute(true, 1, true, runs) == expected);
+    });
+  }
+}
+
+TEST(GenericGemm, IsRightInFloat64BelowAtAndAboveEachTileSize) {
+  for (const Size size : {Size{1, 1, 2}, {3, 9, 7}, {4, 0, 8}, {5, 20, 32}, {131, 3, 77}}) {
+    for (const bool transpose_a : {false, true}) {
+      const GemmProblem p = Dense(size, transpose_a);
+      std::vector<double> a(p.rows * p.depth);
+      std::vector<double> b(p.depth * p.columns);
+      std::iota(a.begin(), a.end(), -5);
+      std::iota(b.begin(), b.end(), -9);
+      std::vector<double> expected(p.rows * p.columns);
+      for (int64_t at = 0; at < std::ssize(expected); ++at) {
+        for (int64_t k = 0; k < p.depth; ++k) {
+          expected[at] += a[p.a.Offset(at / p.columns, k)] * b[p.b.Offset(k, at % p.columns)];
+        }
+      }
+      ForEachSimdTarget([&] {
+        const GenericGemm gemm(p, {DType::kFloat64, DType::kFloat64, DType::kFloat64}, 1);
+        std::vector<std::byte> scratch(gemm.scratch_bytes());
+        std::vector<double> c(expected.size(), NAN);
+        gemm.Run(a.data(), b.data(), c.data(), scratch.data(), Parallel(1));
+        EXPECT_EQ(c, expected);
+      });
+    }
   }
 }
 

@@ -69,6 +69,22 @@ class ControlFlow : public testing::Test, protected GraphBuilder {
   }
 };
 
+TEST_F(ControlFlow, ALoopUpdatesInPlaceOnlyWhatNothingReadsLater) {
+  const std::vector<SourceNode> nodes = {Literal("shape", "int32 [1 1]"),
+                                         Literal("axis", "int32 0"),
+                                         Literal("amount", "int32 [10]"),
+                                         {"at", "Reshape", {"a", "shape"}},
+                                         {"next", "TensorScatterAdd", {"b", "at", "amount"}},
+                                         {"old", "Sum", {"b", "axis"}},
+                                         {"sum", "AddV2", {"c", "old"}}};
+  const std::vector<std::string> inputs = {In("int32 3"), In("int32 [1 2 3 4]"), In("int32 0")};
+  const std::string loop = Op("While", inputs, Countdown(nodes, {"next", "sum"}));
+  ExpectGives(loop + ":1", "int32 [1 12 13 14]");
+  ExpectGives(loop + ":2", "int32 60");
+  EXPECT_TRUE(PlanAgrees({loop + ":1", loop + ":2"}));
+  EXPECT_TRUE(Matches(GraphBuilder::inputs()[1], Parse("int32 [1 2 3 4]")));
+}
+
 TEST_F(ControlFlow, AConditionIsTrueAsInTensorFlow) {
   const Attrs attrs = Branches(Define(1, {}, {"a"}), Define(1, {{"neg", "Neg", {"a"}}}, {"neg"}));
   for (const char* yes : {"bool true", "int32 -3", "float32 0.5", "string 'a'", "bool [false]"}) {

@@ -3,6 +3,8 @@
 #include <random>
 #include <thread>
 
+#include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/exec/placement.h"
 #include "tracefn/runtime/exec/plan.h"
 #include "tracefn/tests/support/graph_builder.h"
 
@@ -44,6 +46,81 @@ TEST_F(Planning, AChainWorksInPlace) {
   for (int i = 0; i < 10; ++i) last = Op("Neg", {last});
   EXPECT_EQ(WorkspaceFor(Compile({last}), {1024})->plan().arena_bytes, 4096);
   EXPECT_TRUE(PlanAgrees({last}));
+}
+
+TEST_F(Planning, AResultMayTakeTheMemoryOfAnInputOnItsLastUse) {
+  const std::string x = Input(Parse("int32 [1 2]"));
+  const auto in_place = [&](const std::vector<std::string>& fetches) -> bool {
+    return ResultsInPlace(WorkspaceFor(Compile(fetches), {2})->plan())[0];
+  };
+  EXPECT_TRUE(in_place({Op("Neg", {x})}));
+  EXPECT_FALSE(in_place({Op("Neg", {x}), Op("Square", {x})}));
+  EXPECT_FALSE(in_place({Op("ReverseV2", {x, Const("int32 [0]")})}));
+}
+
+TEST_F(Planning, ProductsAndGathersWriteIntoAConcatenation) {
+  const std::string x = Input(RandomArray(DType::kFloat32, {13, 8}, 1, -1, 1));
+  const std::string product =
+      Op("MatMul", {x, Constant(RandomArray(DType::kFloat32, {8, 21}, 2, -1, 1))});
+  const std::string picked =
+      Op("GatherV2", {x, Constant(RandomArray(DType::kInt32, {13}, 3, 0, 12)), Const("int32 0")});
+  const std::string joined = Op("ConcatV2", {picked, x, product, Const("int32 1")});
+  EXPECT_EQ(WorkspaceFor(Compile({joined}), {13, 8})->plan().arena_bytes, 0);
+  EXPECT_TRUE(PlanAgrees({joined}, {.absolute = 1e-5}));
+}
+
+TEST_F(Planning, AnyStepWritesIntoARunOfAConcatenation) {
+  const std::string x = Input(Parse("int32 [1 2 3]"));
+  const std::string inner = Op("ConcatV2", {Op("Neg", {x}), Op("Square", {x}), Const("int32 0")});
+  const std::string outer = Op("ConcatV2", {x, inner, Op("Abs", {x}), Const("int32 0")});
+  const Program program = Compile({outer});
+  EXPECT_EQ(WorkspaceFor(program, {3})->plan().arena_bytes, 0);
+  EXPECT_TRUE(
+      Matches(CallWith(program, "int32 [1 -2 3]"), Parse("int32 [1 -2 3 -1 2 -3 1 4 9 1 2 3]")));
+}
+
+TEST_F(Planning, RandomConcatenationsGiveWhatTheirOpsDo) {
+  std::minstd_rand random(5);
+  for (uint32_t round = 0; round < 40; ++round) {
+    GraphBuilder graph;
+    // Large ones are worth lanes of their own.
+    const int64_t size = std::array{1, 3, 16, 130}[round % 4];
+    const auto square = [&] {
+      return RandomArray(DType::kFloat32, {size, size}, random(), -0.1, 0.1);
+    };
+    std::vector<std::string> values = {graph.Input(square())};
+    const auto any = [&] {
+      return values[values.size() - 1 - random() % std::min<size_t>(values.size(), 4)];
+    };
+    const auto piece = [&] {
+      switch (random() % 5) {
+        case 0:
+          return graph.Op("MatMul", {any(), graph.Constant(square())});
+        case 1:
+          return graph.Op("GatherV2",
+                          {any(),
+                           graph.Constant(RandomArray(DType::kInt32, {size}, random(), 0,
+                                                      static_cast<double>(size - 1))),
+                           graph.Constant(MakeScalar(static_cast<int32_t>(random() % 2)))});
+        case 2:
+          return graph.Op("Tanh", {any()});
+        case 3:
+          return values.emplace_back(graph.Op("Softmax", {any()}));
+        default:
+          return any();
+      }
+    };
+    std::string joined;
+    for (int level = 0; level < 5; ++level) {
+      const std::string axis = graph.Constant(MakeScalar(static_cast<int32_t>(random() % 2)));
+      joined = graph.Op("ConcatV2", {piece(), piece(), piece(), axis});
+      const std::string parts =
+          graph.Op("Split", {axis, random() % 2 == 0 ? joined : graph.Op("Neg", {joined})},
+                   {{"num_split", 3}});
+      for (const char* part : {":0", ":1", ":2"}) values.push_back(parts + part);
+    }
+    EXPECT_TRUE(graph.PlanAgrees({joined, any()}, {.absolute = 1e-5})) << round;
+  }
 }
 
 TEST_F(Planning, ResultsMayBeInputsConstantsPartsOrRepeats) {
