@@ -91,41 +91,82 @@ void Normalize(const RowNorm& norm, const float* in, int64_t rows, float* out) {
   }
 }
 
+// A polynomial is one long chain of dependent steps, so this many vectors take each step together.
+constexpr int kTogether = HWY_TARGET == HWY_AVX3 ? 6 : 3;
+using Vectors = Vector[kTogether];
+
+// From the highest coefficient to the lowest.
+template <size_t kSize>
+HWY_INLINE void Polynomials(const Vectors& x, const float (&coefficients)[kSize], Vectors& y) {
+#pragma GCC unroll 16
+  for (size_t c = 0; c < kSize; ++c) {
+    const Vector coefficient = hn::Set(d, coefficients[c]);
+#pragma GCC unroll 8
+    for (int v = 0; v < kTogether; ++v) {
+      y[v] = c == 0 ? coefficient : hn::MulAdd(y[v], x[v], coefficient);
+    }
+  }
+}
+
 // The tail of the normal distribution is 2 to the power of a polynomial, which takes no division.
 // At 13 that power is -127, for which PowerOfTwo gives 0.
-HWY_INLINE Vector Gelu(Vector x) {
-  const Vector a = AtMost(hn::Abs(x), hn::Set(d, 13.F));
-  const Vector power = math::Polynomial(
-      d, a, -1.F, -1.1511234F, -0.459048688F, -0.0529505201F, 0.00765498914F, -0.000534496037F,
-      -4.51832384e-05F, 1.51821114e-05F, -1.5720567e-06F, 7.6920081e-08F, -1.48803536e-09F);
-  const Vector rounded = power + hn::Set(d, math::kRounder);
-  const Vector rest = power - (rounded - hn::Set(d, math::kRounder));
-  const Vector tail = math::PowerOfTwo(d, rounded) *
-                      math::Polynomial(d, rest, 1.F, 0.693146978F, 0.24022242F, 0.0555073376F,
-                                       0.00967151798F, 0.00132647423F);
-  return x * hn::IfThenElse(hn::Lt(x, hn::Zero(d)), tail, hn::Set(d, 1.F) - tail);
+HWY_INLINE void Gelu(Vectors& x) {
+  constexpr float kPower[] = {-1.48803536e-09F,
+                              7.6920081e-08F,
+                              -1.5720567e-06F,
+                              1.51821114e-05F,
+                              -4.51832384e-05F,
+                              -0.000534496037F,
+                              0.00765498914F,
+                              -0.0529505201F,
+                              -0.459048688F,
+                              -1.1511234F,
+                              -1.F};
+  constexpr float kExp2[] = {0.00132647423F, 0.00967151798F, 0.0555073376F,
+                             0.24022242F,    0.693146978F,   1.F};
+  Vectors a;
+  Vectors y;
+  Vectors rounded;
+#pragma GCC unroll 8
+  for (int v = 0; v < kTogether; ++v) a[v] = AtMost(hn::Abs(x[v]), hn::Set(d, 13.F));
+  Polynomials(a, kPower, y);
+#pragma GCC unroll 8
+  for (int v = 0; v < kTogether; ++v) {
+    rounded[v] = y[v] + hn::Set(d, math::kRounder);
+    a[v] = y[v] - (rounded[v] - hn::Set(d, math::kRounder));
+  }
+  Polynomials(a, kExp2, y);
+#pragma GCC unroll 8
+  for (int v = 0; v < kTogether; ++v) {
+    const Vector tail = math::PowerOfTwo(d, rounded[v]) * y[v];
+    x[v] *= hn::IfThenElse(hn::Lt(x[v], hn::Zero(d)), tail, hn::Set(d, 1.F) - tail);
+  }
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2 u).
-HWY_INLINE Vector TanhGelu(Vector x) {
+HWY_INLINE void TanhGelu(Vectors& x) {
   constexpr float kSlope = 2 * 0.7978845608F;
-  return x * Sigmoid(d, x * math::Polynomial(d, x * x, kSlope, kSlope * 0.044715F));
+#pragma GCC unroll 8
+  for (Vector& v : x) v *= Sigmoid(d, v * math::Polynomial(d, v * v, kSlope, kSlope * 0.044715F));
 }
 
 template <bool kTanh>
 void GeluLoop(const float* in, int64_t count, float* out) {
-  const auto map = [](Vector x) HWY_ATTR { return kTanh ? TanhGelu(x) : Gelu(x); };
-  int64_t i = 0;
-  for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
-    const Vector first = map(hn::LoadU(d, in + i));
-    const Vector second = map(hn::LoadU(d, in + i + kLanes));
-    hn::StoreU(first, d, out + i);
-    hn::StoreU(second, d, out + i + kLanes);
+  constexpr int64_t kSize = kTogether * kLanes;
+  const int64_t whole = count - count % kSize;
+  for (int64_t i = 0; i < whole; i += kSize) {
+    Vectors x;
+#pragma GCC unroll 8
+    for (int v = 0; v < kTogether; ++v) x[v] = hn::LoadU(d, in + i + v * kLanes);
+    kTanh ? TanhGelu(x) : Gelu(x);
+#pragma GCC unroll 8
+    for (int v = 0; v < kTogether; ++v) hn::StoreU(x[v], d, out + i + v * kLanes);
   }
-  for (; i < count; i += kLanes) {
-    const auto rest = static_cast<size_t>(std::min(kLanes, count - i));
-    StorePartial(map(LoadPartial(d, in + i, rest)), d, out + i, rest);
-  }
+  if (whole == count) return;
+  float rest[kSize] = {};
+  std::copy(in + whole, in + count, rest);
+  GeluLoop<kTanh>(rest, kSize, rest);
+  std::copy_n(rest, count - whole, out + whole);
 }
 
 void Mask(const bool* keep, float fill, int64_t length, float* row) {
