@@ -10,6 +10,7 @@
 #include "tracefn/ops/fusion/conv_chain.h"
 #include "tracefn/ops/fusion/conv_rules.h"
 #include "tracefn/ops/pool/staging.h"
+#include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -147,6 +148,8 @@ absl::StatusOr<KernelPtr> PrepareFilterGradient(PrepareContext& context) {
   ConvProblem problem = ProblemOf(geometry, form, filter);
   const bool is_narrow = SizeOf(context.output_dtype()) < sizeof(float);
   problem.dtype = is_narrow ? DType::kFloat32 : context.output_dtype();
+  // The kernel may keep two numbers for each column of the filter.
+  RETURN_IF_ERROR(CheckAllocatable(DType::kInt64, {filter[form.spatial_rank - 1], 2}));
   KernelPtr kernel = MakeFilterGradientKernel(context, problem);
   constexpr unsigned kImages = 0b101;
   if (geometry.window.format.channels_first) {

@@ -5,12 +5,14 @@
 #include <variant>
 #include <vector>
 
+#include "tracefn/ops/array/runs.h"
 #include "tracefn/ops/elementwise/row.h"
 #include "tracefn/ops/pool/staging.h"
 #include "tracefn/ops/product/generic_gemm.h"
 #include "tracefn/ops/simd/backprop.h"
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/core/rounding.h"
+#include "tracefn/runtime/core/visit.h"
 
 namespace tracefn::internal {
 namespace {
@@ -23,6 +25,9 @@ constexpr double kLeastTermsPerPart = 1 << 19;
 // In elements: the patches of one product stay in the second-level cache.
 constexpr int64_t kPatchesSize = 64 << 10;
 constexpr int64_t kLeastPixelsPerProduct = 256;
+
+// Patches are copied in these units, whatever the dtype.
+using Word = Opaque<sizeof(float)>;
 
 // The positions `at` along `axis` whose element `tap` is no padding.
 struct Inside {
@@ -51,7 +56,11 @@ class FilterGradient {
       parts_ = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(parts_)));
     }
     nanos_ = (p_.dtype == DType::kFloat32 ? 0.1 : 0.5) * p_.terms();
-    if (!is_depthwise()) PlanProducts(context);
+    if (is_depthwise()) {
+      for (int64_t tap = 0; tap < p_.width().size; ++tap) columns_.emplace_back(p_.width(), tap);
+    } else {
+      PlanProducts(context);
+    }
     all_.Add(static_cast<int64_t>(workers_.bytes()), 1);
     sums_at_ = all_.Add((parts_ - 1) * p_.filter_size(), bytes_);
   }
@@ -107,7 +116,7 @@ class FilterGradient {
       for (int64_t line = 0; line < p_.taps() / width.size; ++line) {
         const int64_t under = RowUnder(row, line);
         for (int64_t tap = 0; tap < width.size && under >= 0; ++tap) {
-          const Inside x(width, tap);
+          const Inside x = columns_[tap];
           if (x.begin == x.end) continue;
           kernels_.add_products(
               args.in<std::byte>(0) + (under + width.Position(x.begin, tap)) * pixel_bytes,
@@ -187,32 +196,34 @@ class FilterGradient {
   }
 
   // Writes what lies under the window of each output pixel in [begin, end), for one group.
-  void CopyPatches(const std::byte* input, int64_t group, int64_t begin, int64_t end,
-                   std::byte* patches) const {
-    const WindowAxis& width = p_.width();
-    const size_t tap_bytes = p_.group_inputs * bytes_;
-    const size_t line_bytes = width.size * tap_bytes;
-    const size_t patch_bytes = patch_size() * bytes_;
+  void CopyPatches(const void* input, int64_t group, int64_t begin, int64_t end,
+                   void* patches) const {
+    // Local copies, which the stores cannot alias.
+    const WindowAxis width = p_.width();
+    const auto tap_words = static_cast<int64_t>(p_.group_inputs * bytes_ / sizeof(Word));
+    const int64_t pixel_words = p_.groups * tap_words;
+    const int64_t line_words = width.size * tap_words;
+    const int64_t lines = p_.taps() / width.size;
     const bool taps_adjoin = p_.groups == 1 && width.dilation == 1;
     for (int64_t pixel = begin; pixel < end;) {
       const int64_t first = pixel % width.output;
       const int64_t count = std::min(width.output - first, end - pixel);
-      for (int64_t line = 0; line < p_.taps() / width.size; ++line) {
+      for (int64_t line = 0; line < lines; ++line) {
         const int64_t under = RowUnder(pixel / width.output, line);
         const auto at = [&](int64_t x) {
-          return input + ((under + x) * p_.groups + group) * tap_bytes;
+          return static_cast<const Word*>(input) + (under + x) * pixel_words + group * tap_words;
         };
-        std::byte* to = patches + (pixel - begin) * patch_bytes + line * line_bytes;
-        for (int64_t i = first; i < first + count; ++i, to += patch_bytes) {
+        Word* to = static_cast<Word*>(patches) + ((pixel - begin) * lines + line) * line_words;
+        for (int64_t i = first; i < first + count; ++i, to += lines * line_words) {
           const int64_t start = width.Position(i, 0);
           if (under >= 0 && taps_adjoin && start >= 0 && start + width.size <= width.input) {
-            std::memcpy(to, at(start), line_bytes);
+            CopyRun(at(start), line_words, to);
             continue;
           }
-          std::memset(to, 0, line_bytes);
+          FillRun(Word{}, line_words, to);
           for (int64_t tap = 0; tap < width.size && under >= 0; ++tap) {
             const int64_t x = width.Position(i, tap);
-            if (x >= 0 && x < width.input) std::memcpy(to + tap * tap_bytes, at(x), tap_bytes);
+            if (x >= 0 && x < width.input) CopyRun(at(x), tap_words, to + tap * tap_words);
           }
         }
       }
@@ -226,6 +237,7 @@ class FilterGradient {
   Row add_;
   const BackpropKernels& kernels_;
   int64_t parts_ = 1;
+  std::vector<Inside> columns_;  // by tap along the width, if it is depthwise
   int64_t run_pixels_ = 0;
   std::vector<Product> products_;  // one for each length of a run
   double nanos_ = 0;

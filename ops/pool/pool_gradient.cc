@@ -102,8 +102,9 @@ absl::StatusOr<KernelPtr> PreparePoolGradient(PrepareContext& context) {
   const DType dtype = is_narrow ? DType::kFloat32 : context.output_dtype();
   double image_nanos = 1 + 0.15 * static_cast<double>(v.channels);
   for (const WindowAxis& axis : {v.depth, v.height, v.width}) {
+    const auto taps = static_cast<double>(std::min(axis.size, axis.input));
     image_nanos *=
-        static_cast<double>(std::max(axis.input, axis.output * std::min(axis.size, axis.input)));
+        std::max(static_cast<double>(axis.input), static_cast<double>(axis.output) * taps);
   }
   KernelPtr kernel = MakeKernel({.nanos = image_nanos * static_cast<double>(v.batch)},
                                 [=, loop = LoopOf(form, dtype)](const RunArgs& args) {

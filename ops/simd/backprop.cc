@@ -139,16 +139,23 @@ template <typename T>
 void AddProducts(const void* x, int64_t x_stride, const void* y, int64_t count, int64_t channels,
                  void* sums) {
   for (Channels<T> c = {channels}; c.left > 0; c.Next()) {
-    // Two sums, so that one need not wait for the other.
-    auto even = c.All(0);
-    auto odd = c.All(0);
+    const auto plus = [&](auto sum, int64_t i) HWY_ATTR {
+      return hn::MulAdd(c.Load(x, i * x_stride), c.Load(y, i * channels), sum);
+    };
+    // Four sums, so that none waits for the one before.
+    auto sum0 = c.All(0);
+    auto sum1 = sum0;
+    auto sum2 = sum0;
+    auto sum3 = sum0;
     int64_t i = 0;
-    for (; i + 1 < count; i += 2) {
-      even = hn::MulAdd(c.Load(x, i * x_stride), c.Load(y, i * channels), even);
-      odd = hn::MulAdd(c.Load(x, (i + 1) * x_stride), c.Load(y, (i + 1) * channels), odd);
+    for (; i + 4 <= count; i += 4) {
+      sum0 = plus(sum0, i);
+      sum1 = plus(sum1, i + 1);
+      sum2 = plus(sum2, i + 2);
+      sum3 = plus(sum3, i + 3);
     }
-    if (i < count) even = hn::MulAdd(c.Load(x, i * x_stride), c.Load(y, i * channels), even);
-    c.AddTo(hn::Add(even, odd), sums);
+    for (; i < count; ++i) sum0 = plus(sum0, i);
+    c.AddTo(hn::Add(hn::Add(sum0, sum1), hn::Add(sum2, sum3)), sums);
   }
 }
 
