@@ -1,11 +1,8 @@
 // How an op passes gradients from its outputs back to its inputs.
 //
-//   void Tanh(GradientContext& c) { c.Set(0, Apply(kTanhGrad, {c.output(), c.gradient()})); }
-//   void Sub(GradientContext& c) {
-//     if (c.Wants(0)) c.Set(0, SumToShapeOf(c.gradient(), c.input(0)));
-//     if (c.Wants(1)) c.Set(1, SumToShapeOf(-c.gradient(), c.input(1)));
-//   }
-//   constexpr GradientRule kRules[] = {{"Floor", kNoGradient}, {"Sub", Sub}, {"Tanh", Tanh}};
+//   void Exp(GradientContext& c) { c.Set(0, c.gradient() * c.output()); }
+//
+// The built-in rules use the shorter forms of rules/table.h.
 //
 // A rule is written with op functions or Apply, so it serves eager code and traces alike, and an
 // outer tape differentiates it in turn. In a trace any dimension, or the rank, may be unknown; and
