@@ -155,8 +155,72 @@ void Slide(const DepthwiseRows& rows) {
   FinishRows(rows);
 }
 
+// A 3 x 3 filter with a stride of 2 waits for its input, not for the multipliers. Unrolled along
+// kPixels, it has far more loads under way than Slide, and sums in the same order. Only a tile's
+// outer columns may lie in the padding.
+template <int kRows>
+void HalveByTiles(const DepthwiseRows& rows) {
+  constexpr int kInputs = 2 * kRows + 1;
+  constexpr int kColumns = 2 * kPixels + 1;
+  const Floats d;
+  const int64_t channels = rows.output.columns;
+  const int64_t row_size = rows.width * channels;
+  const auto input_size = static_cast<uint64_t>(rows.input_width * channels);
+  const float* inputs[kInputs];
+  TRACEFN_UNROLLED_FOR(i, kInputs) inputs[i] = rows.inputs[i];
+  const Vector low = hn::Set(d, rows.head->low);
+  const Vector high = hn::Set(d, rows.head->high);
+  for (int64_t next_x = 0; next_x < rows.width; next_x += kPixels) {
+    const int64_t x = HWY_MIN(next_x, rows.width - kPixels);
+    for (int64_t next = 0; next < channels; next += kLanes) {
+      const int64_t channel = VectorAt(next, channels);
+      Vector taps[9];
+      TRACEFN_UNROLLED_FOR(i, 9) taps[i] = hn::LoadU(d, rows.filter + i * channels + channel);
+      const Vector bias = hn::LoadU(d, BiasOf(rows) + channel);
+      Vector sums[kPixels][kRows];
+      TRACEFN_UNROLLED_FOR(p, kPixels) TRACEFN_UNROLLED_FOR(r, kRows) sums[p][r] = bias;
+      int64_t from = (2 * x - rows.pad_left) * channels + channel;
+      float* to = rows.output.c + x * channels + channel;
+      TRACEFN_UNROLLED_FOR(j, kColumns) {
+        if ((j > 0 && j < kColumns - 1) || static_cast<uint64_t>(from) < input_size) {
+          TRACEFN_UNROLLED_FOR(i, kInputs) {
+            const Vector value = hn::LoadU(d, inputs[i] + from);
+            TRACEFN_UNROLLED_FOR(tap, 9) {
+              const int y = i - tap / 3;
+              const int left = j - tap % 3;
+              if (y < 0 || left < 0 || y % 2 + left % 2 > 0 || y / 2 >= kRows ||
+                  left / 2 >= kPixels)
+                continue;
+              sums[left / 2][y / 2] = hn::MulAdd(value, taps[tap], sums[left / 2][y / 2]);
+            }
+          }
+        }
+        from += channels;
+        // Hides the offset, or the compiler would derive more counters than there are registers.
+        asm("" : "+r"(from));
+        if (j == 0 || j % 2 == 1) continue;
+        TRACEFN_UNROLLED_FOR(r, kRows)
+        hn::StoreU(AtMost(AtLeast(sums[j / 2 - 1][r], low), high), d, to + r * row_size);
+        to += channels;
+        asm("" : "+r"(to));
+      }
+    }
+  }
+  FinishRows(rows);
+}
+
+// The last tile overlaps the one before, which must waste little.
+[[maybe_unused]] bool SuitsTiles(const DepthwiseRows& rows) {
+  const int64_t repeated = (kPixels - rows.width % kPixels) % kPixels;
+  return 6 * repeated <= rows.width && rows.width >= kPixels && rows.pad_left >= 0 &&
+         rows.pad_left <= 1 && 2 * rows.width - rows.pad_left <= rows.input_width;
+}
+
 template <int kSide, int kStride, int kRows>
 void SlideUpTo(const DepthwiseRows& rows) {
+  if constexpr (kSide == 3 && kStride == 2 && kRows == kMostDepthwiseRows) {
+    if (rows.height == kRows && SuitsTiles(rows)) return HalveByTiles<kRows>(rows);
+  }
   if constexpr (kRows > 1) {
     if (rows.height < kRows) return SlideUpTo<kSide, kStride, kRows - 1>(rows);
   }

@@ -208,6 +208,18 @@ TEST(Convolution, DepthwiseTilesMeetEveryEdge) {
   }
 }
 
+TEST(Convolution, StridedDepthwiseTilesOverlapAndMeetEveryPadding) {
+  for (const int64_t width : {13, 14, 15, 25, 26, 40}) {
+    for (const bool same : {false, true}) {
+      Conv conv = Square(same ? 15 : 17, width, 3, 2, 1, 1);
+      conv.groups = 19;
+      conv.depthwise = true;
+      conv.same = same;
+      conv.Check();
+    }
+  }
+}
+
 TEST(Convolution, LargeOnesAreCutIntoBlocks) {
   Square(40, 41, 3, 1, 3, 8).Check();    // many pixels
   Square(3, 3, 3, 2, 500, 70).Check();   // a deep filter
