@@ -55,6 +55,32 @@ inline Tensor TrainStep(const Mlp& net, const optimizers::Optimizer& optimizer, 
   return loss;
 }
 
+// A graph with a mutable table, in which 4 stands for [1, 2].
+inline Model FilledTable() {
+  Model model = load_from_buffer(R"(
+    node { name: "table" op: "MutableHashTableOfTensorsV2"
+           attr { key: "key_dtype" value { type: DT_INT64 } }
+           attr { key: "value_dtype" value { type: DT_FLOAT } }
+           attr { key: "value_shape" value { shape { dim { size: 2 } } } } }
+    node { name: "keys" op: "Placeholder" attr { key: "dtype" value { type: DT_INT64 } } }
+    node { name: "values" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+    node { name: "default" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } }
+           attr { key: "value" value { tensor {
+             dtype: DT_FLOAT tensor_shape { dim { size: 2 } } float_val: -1 } } } }
+    node { name: "find" op: "LookupTableFindV2" input: ["table", "keys", "default"]
+           attr { key: "Tin" value { type: DT_INT64 } }
+           attr { key: "Tout" value { type: DT_FLOAT } } }
+    node { name: "insert" op: "LookupTableInsertV2" input: ["table", "keys", "values"]
+           attr { key: "Tin" value { type: DT_INT64 } }
+           attr { key: "Tout" value { type: DT_FLOAT } } }
+    node { name: "file" op: "Const" attr { key: "dtype" value { type: DT_STRING } }
+           attr { key: "value" value { tensor { dtype: DT_STRING string_val: "assets/a" } } } }
+    node { name: "read" op: "InitializeTableFromTextFileV2" input: ["table", "file"]
+           attr { key: "key_index" value { i: 0 } } attr { key: "value_index" value { i: 1 } } })");
+  model.prune({"keys", "values"}, {}, {"insert"})({{"keys", {4}}, {"values", {{1, 2}}}});
+  return model;
+}
+
 inline auto Near(const Tensor& expected) {
   return testing::Pointwise(testing::FloatNear(1e-5), Floats(expected));
 }

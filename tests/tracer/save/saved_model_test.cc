@@ -106,6 +106,21 @@ TEST_F(SavedModel, ASavedTrainingStepGoesOnTraining) {
   }
 }
 
+TEST_F(SavedModel, ALoadedOneIsTunedUnderATapeAndSavedAgain) {
+  saved_model::save(mlp_, out_, serve_);
+  const Model model = load(out_);
+  const auto tune = [](const auto& net, const std::vector<Variable>& variables) {
+    GradientTape tape;
+    const Tensor loss = reduce_sum(square(net(Batch())));
+    optimizers::SGD({.learning_rate = 0.1})
+        .apply_gradients(tape.gradient(loss, variables), variables);
+  };
+  tune([&](const Tensor& x) { return model.signature()(x)[0]; }, model.variables());
+  tune(mlp_, mlp_.variables());
+  saved_model::save(model, out_);
+  EXPECT_THAT(Floats(load(out_).signature()(Batch())[0]), Near(mlp_(Batch())));
+}
+
 TEST_F(SavedModel, StoresALargeCaptureOnceThroughNestedFunctions) {
   const Tensor large = reshape(cos(cast(range(20000), float32)), {2, 10000});
   const auto inner = OfRows([&](const Tensor& x) { return reduce_max(matmul(serve_(x), large)); });
@@ -169,6 +184,19 @@ TEST_F(SavedModel, SavesTablesWithoutTheirAssets) {
       ElementsAre(2, -1, 0));
 }
 
+TEST_F(SavedModel, SavesAMutableTableAsItIsNow) {
+  const Model model = FilledTable();
+  saved_model::save(out_, {{"find", model.prune({"keys"}, {"find"})},
+                           {"insert", model.prune({"keys", "values"}, {"keys"}, {"insert"})}});
+  const Model again = load(out_);
+  again.signature("insert")({{"keys", {5}}, {"values", {{7, 8}}}});
+  EXPECT_THAT(Floats(again.signature("find")({{"keys", {4, 5, 6}}})[0]),
+              ElementsAre(1, 2, 7, 8, -1, -1));
+
+  EXPECT_THAT([&] { saved_model::save(out_, model.prune({"keys"}, {"keys"}, {"read"})); },
+              Raises<UnimplementedError>("reads a model's asset when it is called [node read"));
+}
+
 TEST_F(SavedModel, SavesAModelOfTensorFlow1AndAPlainGraph) {
   const Model session = load(kSavedModels + "session");
   saved_model::save(session, out_);
@@ -227,6 +255,37 @@ TEST_F(SavedModel, AFailedOrKilledWriteLeavesTheEarlierSave) {
   EXPECT_THAT(Floats(load(out_).signature()(Batch())[0]), Near(mlp_(Batch())));
   saved_model::save(mlp_, out_, serve_);
   EXPECT_EQ(folder_.Contents(), before);
+}
+
+// Version 0.1 wrote these files, and they must never be written again. Both hold Mlp(1) after one
+// TrainStep with Adam. The model's signatures have a loop, a branch, a table and a large constant.
+TEST(SavedByVersion01, OpensWhole) {
+  const std::string folder = "fixtures/saved_by_0.1/";
+  const Mlp mlp;
+  const optimizers::Adam adam;
+  TrainStep(mlp, adam, Batch());
+
+  const Mlp restored(0);
+  const optimizers::Adam restored_adam;
+  const Variable label("");
+  const train::Checkpoint checkpoint(
+      {{"model", restored}, {"optimizer", restored_adam}, {"label", label}});
+  checkpoint.restore(train::latest_checkpoint(folder + "run")).assert_consumed();
+  EXPECT_EQ(label.read_value().item<std::string>(), "twice");
+  EXPECT_EQ(checkpoint.save_counter().read_value().item<int64_t>(), 1);
+
+  const Model model = load(folder + "model");
+  EXPECT_EQ(model.variables().size(), 15);
+  EXPECT_THAT(Floats(model.signature("lookup")({{"words", {"two", "six"}}})[0]),
+              ElementsAre(102, 99));
+  EXPECT_EQ(model.signature()(Batch())["label"].item<std::string>(), "twice");
+
+  // One more step shows the optimizer's state too.
+  TrainStep(mlp, adam, -Batch());
+  TrainStep(restored, restored_adam, -Batch());
+  model.signature("train")(-Batch());
+  EXPECT_THAT(Floats(restored(Batch())), Near(mlp(Batch())));
+  EXPECT_THAT(Floats(model.signature()(Batch())["y"]), Near(mlp(mlp(Batch()))));
 }
 
 }  // namespace
