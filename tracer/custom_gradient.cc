@@ -17,7 +17,6 @@ namespace {
 
 constexpr std::string_view kRuleAttr = "_gradient_function";
 constexpr std::string_view kResultsAttr = "_gradient_results";  // how many there are
-constexpr std::string_view kTensorFlowsAttr = "_gradient_op_type";
 
 // The user's rule, for the inputs and then the variables.
 struct UsersRule {
@@ -72,8 +71,7 @@ std::vector<Tensor> ApplyEagerly(std::vector<Tensor> results, UsersRule rule) {
   return results;
 }
 
-// The inputs are the node's. It takes no place among the effects: those of the rule wait for a
-// tape.
+// It adds the rule to the trace's library. Only a tape calls it.
 std::vector<Tensor> AddNode(const Attrs& attrs, std::span<const Callee> rule,
                             std::span<const Tensor> inputs, std::string_view name) {
   const PausedTapes paused;
@@ -182,7 +180,7 @@ bool Suits(const SourceFunction& rule, int64_t results, std::span<const Tensor> 
 }  // namespace
 
 bool HasCustomRule(const Attrs& attrs) {
-  return attrs.Find(kRuleAttr) != nullptr || attrs.Find(kTensorFlowsAttr) != nullptr;
+  return attrs.Find(kRuleAttr) != nullptr || attrs.Find(kTensorFlowsRuleAttr) != nullptr;
 }
 
 std::vector<Tensor> ReapplyCustomRule(const Attrs& attrs, const FunctionLibrary& library,
@@ -193,10 +191,10 @@ std::vector<Tensor> ReapplyCustomRule(const Attrs& attrs, const FunctionLibrary&
   if (rule.function != nullptr && results != nullptr && Suits(*rule.function, *results, inputs)) {
     return AddRuledNode(rule, *results, inputs, name);
   }
-  const auto* type = attrs.Find<std::string>(kTensorFlowsAttr);
+  const auto* type = attrs.Find<std::string>(kTensorFlowsRuleAttr);
   const std::string missing = type != nullptr ? *type : "a damaged custom_gradient";
   std::vector<Tensor> outputs =
-      AddNode({{std::string(kTensorFlowsAttr), missing}}, {}, inputs, name);
+      AddNode({{std::string(kTensorFlowsRuleAttr), missing}}, {}, inputs, name);
   const Origin origin = {SymbolOf(outputs.at(0)).node, kIdentityN.name, thread_state.call_site};
   const auto refuse = [=](GradientContext&) { ThrowNoRule(missing, origin); };
   Record(TapesTracking(inputs),

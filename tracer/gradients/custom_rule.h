@@ -14,6 +14,8 @@
 
 namespace tracefn::internal {
 
+inline constexpr std::string_view kTensorFlowsRuleAttr = "_gradient_op_type";
+
 // Also true of TensorFlow's own custom gradients, which tapes report as ops without a rule.
 bool HasCustomRule(const Attrs& attrs);
 

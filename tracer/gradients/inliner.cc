@@ -29,6 +29,26 @@ std::string NameOf(const Origin& origin) {
   return name + '/';
 }
 
+// The node that gives `value`, if it is of that op.
+const Node* ProducerOf(Value value, std::string_view op) {
+  while (value.node->Is(kIdentity)) value = value.node->input(0);
+  return value.node->op().name == op ? value.node : nullptr;
+}
+
+// TensorFlow's tf.nn.silu has a custom gradient only to save memory, so its ops give the same one.
+// The node lists x * sigmoid(beta * x), x and beta; before there was a beta, the first two.
+bool IsTensorFlowsSilu(const Node& node) {
+  const std::span<const Value> listed = node.inputs();
+  if (node.attrs().Find(kTensorFlowsRuleAttr) == nullptr || listed.size() < 2) return false;
+  const Node* product = ProducerOf(listed[0], "Mul");
+  const Node* sigmoid = product != nullptr ? ProducerOf(product->input(1), "Sigmoid") : nullptr;
+  if (sigmoid == nullptr || product->input(0) != listed[1]) return false;
+  if (listed.size() == 2) return sigmoid->input(0) == listed[1];
+  const Node* scaled = ProducerOf(sigmoid->input(0), "Mul");
+  return listed.size() == 3 && scaled != nullptr && scaled->input(0) == listed[2] &&
+         scaled->input(1) == listed[1];
+}
+
 // For a node that fails if it is ever reached. In a branch it may not be.
 std::vector<Tensor> AddUnchecked(const Node& node, std::span<const Tensor> inputs,
                                  std::string_view name) {
@@ -150,6 +170,7 @@ std::vector<Tensor> Inliner::RunNode(const Node& node, std::span<const Tensor> i
   if (node.Is(kBranch)) return RunBranch(node, inputs);
   if (node.Is(kLoop)) return RunLoop(node, inputs);
   const std::string name = NameOf(origin);
+  if (IsTensorFlowsSilu(node)) return {inputs.begin(), inputs.end()};
   if (HasCustomRule(node.attrs())) return ReapplyCustomRule(node.attrs(), library_, inputs, name);
   if (node.Is(kFail)) return AddUnchecked(node, inputs, name);
   std::vector<Tensor> outputs;

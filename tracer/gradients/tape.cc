@@ -17,11 +17,9 @@ namespace {
 
 constinit std::atomic<uint64_t> contexts_started = 0;
 
-// It shares the tapes, so that one that is closed on another thread does not dangle here.
-std::vector<std::shared_ptr<Tape>>& TapesOfThread() {
-  thread_local std::vector<std::shared_ptr<Tape>> tapes;
-  return tapes;
-}
+// It shares the tapes, so that one that is closed on another thread does not dangle here. The last
+// tape to close deletes it: a static tape outlives the thread's own objects.
+constinit thread_local std::vector<std::shared_ptr<Tape>>* open_tapes = nullptr;
 
 void RunUserRule(const UserRule* user, GradientContext& context) {
   const std::vector<Tensor> inputs(context.inputs.begin(), context.inputs.end());
@@ -138,21 +136,22 @@ void OpenTape::Reopen() {
     thread_state.tape_context = ++contexts_started;
   }
   tape_->context_ = thread_state.tape_context;
-  TapesOfThread().push_back(tape_);
+  if (open_tapes == nullptr) open_tapes = new std::vector<std::shared_ptr<Tape>>;
+  open_tapes->push_back(tape_);
 }
 
 void OpenTape::Close() {
-  if (tape_->context_.exchange(0) == 0) return;
-  std::vector<std::shared_ptr<Tape>>& tapes = TapesOfThread();
-  std::erase_if(tapes, [](const auto& tape) { return tape->context_ == 0; });
+  if (tape_->context_.exchange(0) == 0 || open_tapes == nullptr) return;
+  std::erase_if(*open_tapes, [](const auto& tape) { return tape->context_ == 0; });
   const auto is_here = [](const auto& tape) { return tape->context_ == thread_state.tape_context; };
-  if (std::ranges::none_of(tapes, is_here)) thread_state.recorder = nullptr;
+  if (std::ranges::none_of(*open_tapes, is_here)) thread_state.recorder = nullptr;
+  if (open_tapes->empty()) delete std::exchange(open_tapes, nullptr);
 }
 
 Tapes RecordingTapes() {
   Tapes recording;
-  if (thread_state.recorder == nullptr) return recording;
-  for (const auto& tape : TapesOfThread()) {
+  if (thread_state.recorder == nullptr || open_tapes == nullptr) return recording;
+  for (const auto& tape : *open_tapes) {
     if (tape->context_ == thread_state.tape_context && tape->pauses_ == 0) {
       recording.push_back(tape.get());
     }

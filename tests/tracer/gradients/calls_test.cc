@@ -1,6 +1,7 @@
 // Gradients through calls, conditionals, loaded models and custom gradients.
 #include <thread>
 
+#include "tracefn/tests/support/scratch_folder.h"
 #include "tracefn/tests/tracer/gradients/both_ways.h"
 
 namespace tracefn::test {
@@ -216,14 +217,24 @@ TEST(LoadedModels, PassGradientsThroughTensorFlow1Variables) {
   ExpectBothWays(body, 2.0F, {Of({10}), Of({2, 2})});
 }
 
-TEST(LoadedModels, ReportTensorFlowsOwnCustomGradients) {
-  const ConcreteFunction f = load_from_buffer(R"(
-    node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }
-    node { name: 'y' op: 'IdentityN' input: 'x' attr { key: 'T' value { list { type: DT_FLOAT } } }
-           attr { key: '_gradient_op_type' value { s: 'CustomGradient-7' } } })")
-                                 .prune({"x"}, {"y"});
-  ExpectBothWaysRaise<LookupError>(Derivative([&](const Tensor& x) { return f(x)[0]; }),
-                                   constant(1.0F), "no entry for: CustomGradient-7");
+TEST(LoadedModels, ReportTensorFlowsOwnCustomGradientsButThatOfSilu) {
+  const auto derivative = [](const std::string& activation) {
+    const std::string graph = fmt::format(R"(
+      node {{ name: 'x' op: 'Placeholder' attr {{ key: 'dtype' value {{ type: DT_FLOAT }} }} }}
+      node {{ name: 'beta' op: 'Const' attr {{ key: 'dtype' value {{ type: DT_FLOAT }} }}
+              attr {{ key: 'value' value {{ tensor {{ dtype: DT_FLOAT float_val: 1 }} }} }} }}
+      node {{ name: 'scaled' op: 'Mul' input: ['beta', 'x'] }}
+      node {{ name: 'gate' op: '{}' input: 'scaled' }}
+      node {{ name: 'gated' op: 'Mul' input: ['x', 'gate'] }}
+      node {{ name: 'y' op: 'IdentityN' input: ['gated', 'x', 'beta']
+              attr {{ key: '_gradient_op_type' value {{ s: 'CustomGradient-7' }} }} }})",
+                                          activation);
+    const ConcreteFunction f = load_from_buffer(graph).prune({"x"}, {"y"});
+    return Derivative([f](const Tensor& x) { return f(x)[0]; });
+  };
+  ExpectBothWays(derivative("Sigmoid"), 0.0F, {Of({0.5})});
+  ExpectBothWaysRaise<LookupError>(derivative("Tanh"), constant(1.0F),
+                                   "no entry for: CustomGradient-7");
 }
 
 // The value is the square, and the gradient that of the cube.
@@ -245,6 +256,15 @@ TEST(CustomGradient, TakesThePlaceOfTheOpsWhereverTheTapeIs) {
                     {Of({12}), Of({12})});
   EXPECT_THAT(fmt::format("{}", Unary(Liar).get_concrete_function(2.0F).graph().as_graph_def()),
               HasSubstr("op: \"IdentityN\""));
+}
+
+TEST(CustomGradient, SurvivesSavingAndLoading) {
+  const ScratchFolder folder;
+  const Unary branching([](const Tensor& x) { return x > 0 ? Liar(x) : x * x; });
+  saved_model::save(folder / "liar", branching.get_concrete_function(TensorSpec(TensorShape())));
+  const ConcreteFunction loaded = load(folder / "liar").signature();
+  const auto call = [&](const Tensor& x) { return loaded(reshape(x, TensorShape()))[0]; };
+  ExpectBothWays(Derivative(call), 2.0F, {Of({12})});
 }
 
 TEST(CustomGradient, TakesAndGivesStructures) {

@@ -79,6 +79,13 @@ TEST(Tape, UsesTheValuesOfTheForwardPass) {
   ExpectBothWays(body, 2.0F, {Of({9}), Of({12})});
 }
 
+TEST(Tape, TellsTwoReadsOfAVariableApart) {
+  const Variable v(3.0F);
+  const Tensor watched = v.read_value();
+  const Tensor other = v.read_value();
+  ExpectValues(Derivative([&](const Tensor& x) { return x * other; })(watched), {Of({3})});
+}
+
 TEST(Tape, CopiesBorrowedMemory) {
   std::vector<float> memory = {1, 2};
   const Tensor x = borrow(memory);
