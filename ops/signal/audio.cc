@@ -174,7 +174,7 @@ absl::StatusOr<KernelPtr> PrepareMfcc(PrepareContext& context) {
   std::vector<WeightedRun> rows(count);
   for (int64_t i = 0; i < count; ++i) rows[i] = {0, bands, i * bands};
   const WorkerScratch scratch(context, filters.bins + bands + count, sizeof(double));
-  const auto nanos = static_cast<double>(filters.bins + (4 + count / 8) * bands);
+  const auto nanos = 0.125 * static_cast<double>(8 * filters.bins + (32 + count) * bands);
   const SignalKernels* const kernels = &ActiveSignalKernels();
   return MakeKernel(
       {nanos * static_cast<double>(frames), scratch.bytes()},
