@@ -61,8 +61,9 @@ template <typename R, typename Variables, typename F>
 NestFunction ErasedSpreading(F& f) {
   if constexpr (TupleType<Variables>) {
     return [&f](std::span<const Nest> arguments) {
-      return std::apply([&](auto... members) { return InvokeToNest<R>(f, std::move(members)...); },
-                        arguments[0].get<Variables>());
+      return std::apply(
+          [&]<typename... T>(const T&... members) { return InvokeToNest<R>(f, T(members)...); },
+          arguments[0].get<Variables>());
     };
   } else {
     return Erased<R, Variables>(f);

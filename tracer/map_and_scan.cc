@@ -39,6 +39,7 @@ class RowPass {
     if (!initializer) {
       if (rows_ == 0) Fail("a scan of no rows needs an initializer");
       std::vector<Tensor> first;
+      first.reserve(tensors_.size());
       for (const Tensor& tensor : tensors_) first.push_back(tensor[reverse_ ? -1 : 0]);
       accumulator_ = elems_.With(first);
       start_ = 1;
@@ -86,6 +87,7 @@ class RowPass {
 
   Nest RunEagerly() {
     std::vector<std::vector<Tensor>> inputs;  // by tensor, then by row
+    inputs.reserve(tensors_.size());
     for (const Tensor& tensor : tensors_) inputs.push_back(unstack(tensor));
     std::vector<std::vector<Tensor>> outputs;
     std::optional<Nest> result = accumulator_;
@@ -95,6 +97,7 @@ class RowPass {
       const int64_t index = reverse_ ? rows_ - 1 - turn : turn;
       if (turn >= start_) {
         std::vector<Tensor> row;
+        row.reserve(inputs.size());
         for (const std::vector<Tensor>& input : inputs) row.push_back(input[index]);
         const Nest arguments[] = {result.value_or(Nest()), elems_.With(row)};
         result = CallEagerly(fn_, std::span(arguments).last(accumulator_ ? 2 : 1));
@@ -108,6 +111,7 @@ class RowPass {
       for (size_t i = 0; i < tensors.size(); ++i) outputs[i][index] = std::move(tensors[i]);
     }
     std::vector<Tensor> stacked;
+    stacked.reserve(outputs.size());
     for (const std::vector<Tensor>& output : outputs) stacked.push_back(stack(output));
     return result->With(stacked);
   }
@@ -131,8 +135,10 @@ class RowPass {
   std::vector<Tensor> AddLoopAround(const Traced& fn) const {
     const Tensor count = CountRows();
     std::vector<TensorArray> inputs;
-    for (const Tensor& tensor : tensors_)
+    inputs.reserve(tensors_.size());
+    for (const Tensor& tensor : tensors_) {
       inputs.push_back(TensorArray(tensor.dtype()).unstack(tensor));
+    }
     const std::vector<Tensor> initial =
         accumulator_ ? TensorsIn(*accumulator_) : std::vector<Tensor>();
     std::vector<TensorArray> outputs;

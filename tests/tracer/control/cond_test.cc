@@ -80,7 +80,7 @@ struct Pair {
 TEST(Cond, GivesStructuresAndCapturesFromEveryLevel) {
   const Tensor large = range(200);
   const auto f = [&](const Tensor& x) {
-    const Tensor y = x + 1;
+    Tensor y = x + 1;
     const auto [pair, number] = cond(
         x > 0,
         [&] {
@@ -149,8 +149,8 @@ struct Holder {
 };
 
 TEST(Cond, GivesTheValueOfAVariableButNeverItsHandle) {
-  const Holder a = {Variable(1)};
-  const Holder b = {Variable(2)};
+  Holder a = {Variable(1)};
+  Holder b = {Variable(2)};
   const auto value = [&](const Tensor& p) {
     return cond(p, [&] { return a.variable; }, [&] { return b.variable; });
   };
