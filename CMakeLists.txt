@@ -56,6 +56,18 @@ foreach(schema ${schemas})
 endforeach()
 set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS -w)
 
+# Each file of the graph page becomes a raw string literal, in a file of its name plus ".inc".
+file(GLOB page_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} tracer/inspect/page/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
+foreach(page_file ${page_files})
+  file(READ ${page_file} content)
+  file(CONFIGURE OUTPUT ${generated_root}/tracefn/${page_file}.inc
+    CONTENT "R\"embedded(@content@)embedded\"\n" @ONLY)
+endforeach()
+# What shows a graph runs once, so it is built for size.
+file(GLOB inspect_sources CONFIGURE_DEPENDS tracer/inspect/*.cc)
+set_source_files_properties(${inspect_sources} PROPERTIES COMPILE_OPTIONS -Os)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS runtime/*.cc ops/*.cc tracer/*.cc)
 add_library(tracefn ${sources} ${generated_sources})
 add_library(tracefn::tracefn ALIAS tracefn)

@@ -35,6 +35,16 @@ if(TRACEFN_BUILD_TOOLS)
     TRACEFN_COMMAND="$<TARGET_FILE:tracefn_command>")
 endif()
 
+# One program writes the code of some graphs, and the test compiles that.
+add_executable(tracer_inspect_write_code tracer/inspect/code/write_code.cc)
+tracefn_configure(tracer_inspect_write_code)
+target_link_libraries(tracer_inspect_write_code PRIVATE tracefn)
+set(written_code ${CMAKE_CURRENT_BINARY_DIR}/written_code.inc)
+add_custom_command(OUTPUT ${written_code} COMMAND tracer_inspect_write_code ${written_code}
+  DEPENDS tracer_inspect_write_code WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+target_sources(tracer_inspect_code_test PRIVATE ${written_code})
+target_include_directories(tracer_inspect_code_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 add_test(NAME Package.AConsumerBuildsAgainstTheInstallation COMMAND ${CMAKE_COMMAND}
   -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DBUILD_DIR=${PROJECT_BINARY_DIR}
   -DWORK_DIR=${CMAKE_CURRENT_BINARY_DIR}/package -DGENERATOR=${CMAKE_GENERATOR}

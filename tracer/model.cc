@@ -8,6 +8,7 @@
 #include "tracefn/runtime/state/variable.h"
 #include "tracefn/tracer/internal/bridge.h"
 #include "tracefn/tracer/internal/from_graph.h"
+#include "tracefn/tracer/internal/model_access.h"
 #include "tracefn/tracer/internal/registered_ops.h"
 #include "tracefn/tracer/load/loaded_model.h"
 
@@ -25,6 +26,8 @@ struct ModelState {
     model.state_->options = {options.threads, {.exact = options.exact}};
     return model;
   }
+
+  static const ModelState& Of(const Model& model) { return model.state(); }
 
   ConcreteFunction Prune(const std::vector<std::string>& feeds, Endpoints endpoints,
                          FunctionNames names) const {
@@ -56,6 +59,9 @@ struct ModelState {
   std::mutex mutex;
   std::map<std::string, ConcreteFunction> signatures;
 };
+
+const MetaGraph& MetaGraphOf(const Model& model) { return ModelState::Of(model).model; }
+const ProgramOptions& ProgramOptionsOf(const Model& model) { return ModelState::Of(model).options; }
 
 }  // namespace internal
 

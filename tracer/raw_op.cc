@@ -140,7 +140,18 @@ Attrs ToOpenAttrs(const OpDef& op, const std::vector<Input>& inputs,
   return attrs;
 }
 
-Outputs RawOp(std::string_view op_name, const std::vector<Input>& inputs,
+// An op that takes a resource is given a variable's handle instead of its value.
+void PassHandles(const OpDef& op, const Attrs& attrs, std::vector<Input>& inputs) {
+  const int count = static_cast<int>(inputs.size());
+  if (!op.signature().Takes(count, attrs)) return;
+  for (int i = 0; i < count; ++i) {
+    if (op.signature().InputAt(i, count, attrs).fixed_dtype == DType::kResource) {
+      inputs[i].read = nullptr;
+    }
+  }
+}
+
+Outputs RawOp(std::string_view op_name, std::vector<Input> inputs,
               const std::vector<Attribute>& attributes, std::string_view name,
               SourceLocation location) {
   const CallSite site(location);
@@ -151,6 +162,7 @@ Outputs RawOp(std::string_view op_name, const std::vector<Input>& inputs,
   const Attrs attrs = op->signature().open != nullptr
                           ? ToOpenAttrs(*op, inputs, attributes, location)
                           : ToAttrs(*op, attributes, location);
+  PassHandles(*op, attrs, inputs);
   std::vector<Tensor> outputs = ApplyAll(*op, inputs, attrs, name);
 
   const std::vector<ArgSpec>& arguments = op->signature().outputs;

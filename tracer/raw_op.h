@@ -39,7 +39,8 @@ class Attribute {
   Value value_;
 };
 
-// Runs the op, or records it in a trace. The items of a list argument are given in a row.
+// Runs the op, or records it in a trace. The items of a list argument are given in a row, and a
+// resource as its Variable.
 // Attributes that have a default or that the inputs imply may be left out. Outputs have the names
 // of the op's own, with ":0", ":1"... in a list.
 //

@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <chrono>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,7 +16,10 @@ namespace tracefn::internal {
 // own, and their time is not in their owner's.
 class Profile {
  public:
+  using Clock = std::chrono::steady_clock;
+
   struct Entry {
+    const Node* node = nullptr;   // null for copies into results
     std::vector<Origin> origins;  // the user's nodes; none for copies into results
     std::string op;
     int64_t runs = 0;
@@ -23,14 +27,30 @@ class Profile {
     double flops = 0;
   };
 
-  // `node` is null for a copy into a result.
-  void Add(const Node* node, double nanos, double flops);
+  // One run of a step, which spans those of the steps inside it.
+  struct Event {
+    size_t entry = 0;
+    Clock::time_point start;
+    Clock::time_point end;
+  };
+
+  // Keeps that many of the first events.
+  explicit Profile(size_t most_events = 0) : most_events_(most_events) {
+    events_.reserve(most_events);
+  }
+
+  // `inner_nanos` is what has been added since `start`, by the steps inside this one.
+  void Add(const Node* node, Clock::time_point start, Clock::time_point end, double inner_nanos,
+           double flops);
 
   std::span<const Entry> entries() const { return entries_; }  // as they first finished
+  std::span<const Event> events() const { return events_; }    // likewise
   double total_nanos() const { return total_nanos_; }
 
  private:
+  size_t most_events_;
   std::vector<Entry> entries_;
+  std::vector<Event> events_;
   absl::flat_hash_map<const Node*, size_t> places_;
   double total_nanos_ = 0;
 };

@@ -1,6 +1,5 @@
 #include "tracefn/runtime/exec/workspace.h"
 
-#include <chrono>
 #include <mutex>
 
 #include "tracefn/runtime/core/array_util.h"
@@ -124,12 +123,12 @@ inline absl::Status Workspace::RunSteps(int begin, int end, Profile* profile) {
 absl::Status Workspace::RunProfiled(Profile& profile) {
   for (int i = 0; i < std::ssize(steps_); ++i) {
     const double counted = profile.total_nanos();
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = Profile::Clock::now();
     RETURN_IF_ERROR(RunSteps(i, i + 1, &profile));
-    const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
+    const auto end = Profile::Clock::now();
     const Kernel* kernel =
         steps_[i].kernel != nullptr ? steps_[i].kernel : live_steps_[i]->kernel();
-    profile.Add(plan_->steps[i].node, time.count() - (profile.total_nanos() - counted),
+    profile.Add(plan_->steps[i].node, start, end, profile.total_nanos() - counted,
                 kernel != nullptr ? kernel->needs().flops : 0);
   }
   return absl::OkStatus();

@@ -27,8 +27,8 @@ void ToProto(const SourceGraph& source, proto::GraphDef& graph_def);
 std::string GraphDefText(const proto::GraphDef& graph_def);
 std::string GraphDefBytes(const proto::GraphDef& graph_def);
 
-// Reads a binary GraphDef, or a text one in UTF-8 or UTF-16. The content decides which. An error
-// names the line of the text, or what kind of file it seems to be instead.
+// Reads a binary GraphDef, or a text or JSON one in UTF-8 or UTF-16. The content decides which. An
+// error names the line of the text, or what kind of file it seems to be instead.
 absl::Status ParseGraphDef(std::string_view content, proto::GraphDef& graph_def);
 
 }  // namespace tracefn::internal

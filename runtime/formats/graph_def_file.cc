@@ -1,4 +1,4 @@
-// The binary and text forms of a GraphDef, and of the messages that hold one.
+// The binary, text and JSON forms of a GraphDef, and of the messages that hold one.
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
@@ -11,6 +11,7 @@
 #include "tracefn/proto/saved_model.pb.h"
 #include "tracefn/runtime/formats/file_kind.h"
 #include "tracefn/runtime/formats/graph_def.h"
+#include "tracefn/runtime/formats/json.h"
 #include "tracefn/runtime/formats/meta_graph.h"
 #include "tracefn/runtime/formats/unicode.h"
 #include "tracefn/runtime/formats/wire.h"
@@ -122,6 +123,12 @@ absl::Status ParseEitherForm(std::string_view content, Target target) {
 // `content` is binary or UTF-8, and `kind` what it looks like.
 absl::Status ParseRecognized(std::string_view content, FileKind kind, proto::GraphDef& graph_def) {
   if (content.empty()) return InvalidArgument("the file is empty");
+  if (kind == FileKind::kJson) {
+    graph_def.Clear();
+    absl::Status status = ParseMessageJson(content, graph_def);
+    // Other JSON, such as a model of TensorFlow.js, has neither.
+    if (!graph_def.node().empty() || graph_def.has_versions()) return status;
+  }
   if (kind != FileKind::kOther) {
     return InvalidArgument("the file is not a GraphDef: it looks like {}", Describe(kind));
   }
@@ -172,6 +179,7 @@ absl::StatusOr<FileKind> ParseModel(std::string_view content, proto::SavedModel&
     RETURN_IF_ERROR(ParseEitherForm(content, {*model.add_meta_graphs(), "MetaGraphDef"}));
   } else {
     RETURN_IF_ERROR(ParseRecognized(content, kind, *model.add_meta_graphs()->mutable_graph_def()));
+    return FileKind::kOther;
   }
   return kind;
 }

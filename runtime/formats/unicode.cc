@@ -59,12 +59,17 @@ void AppendUtf8(char32_t code_point, std::string& text) {
   }
 }
 
+size_t Utf8Length(std::string_view text) {
+  utf8proc_int32_t code_point = 0;
+  const utf8proc_ssize_t length = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code_point);
+  return length > 0 ? static_cast<size_t>(length) : 0;
+}
+
 bool IsUtf8(std::string_view text) {
   while (!text.empty()) {
-    utf8proc_int32_t code_point = 0;
-    const utf8proc_ssize_t length = utf8proc_iterate(
-        reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code_point);
-    if (length <= 0) return false;
+    const size_t length = Utf8Length(text);
+    if (length == 0) return false;
     text.remove_prefix(length);
   }
   return true;

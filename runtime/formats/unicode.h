@@ -9,6 +9,8 @@ namespace tracefn::internal {
 // A surrogate, or a number past the last code point, becomes the replacement character.
 void AppendUtf8(char32_t code_point, std::string& text);
 
+// The bytes of the character that `text` starts with, or 0 if that is not valid UTF-8.
+size_t Utf8Length(std::string_view text);
 // Protobuf refuses any other text in a field of type `string`.
 bool IsUtf8(std::string_view text);
 

@@ -6,7 +6,8 @@
 #include "tracefn/tools/command/deadline.h"
 #include "tracefn/tools/command/model.h"
 #include "tracefn/tools/command/output.h"
-#include "tracefn/tools/command/profile.h"
+#include "tracefn/tools/command/progress.h"
+#include "tracefn/tracer/inspect/timing.h"
 #include "tracefn/tracer/internal/concrete.h"
 #include "tracefn/tracer/internal/from_graph.h"
 #include "tracefn/tracer/internal/symbol.h"
@@ -73,45 +74,54 @@ Timing Measure(Runner& runner, double seconds, const Deadline& deadline) {
   return timing;
 }
 
-std::string Report(const Timing& timing, double load_ms, std::span<const StepCost> steps,
+std::string Report(const Timing& timing, double load_ms, const StepTimes& steps,
                    const Options& options) {
   const int64_t calls = timing.batch * std::ssize(timing.samples);
   if (options.json) {
     return fmt::format(
         "{{\"median_us\": {:.4f}, \"p99_us\": {:.4f}, \"calls\": {}, \"load_ms\": {:.3f}{}}}\n",
         timing.Quantile(0.5), timing.Quantile(0.99), calls, load_ms,
-        options.profile ? ", \"steps\": " + ProfileJson(steps) : "");
+        options.profile ? ", \"steps\": " + steps.Json() : "");
   }
   return fmt::format("median  {:.3f} us\np99     {:.3f} us\ncalls   {}\nload    {:.3f} ms\n{}",
                      timing.Quantile(0.5), timing.Quantile(0.99), calls, load_ms,
-                     options.profile ? ProfileTable(steps) : "");
+                     options.profile ? '\n' + steps.Table() : "");
 }
 
 }  // namespace
 
 absl::Status BenchCommand(const Options& options) {
   std::optional<Deadline> deadline(options.timeout);
+  std::optional<Progress> progress("Loading");
   const Clock::time_point start = Clock::now();
   ASSIGN_OR_RETURN(Job job, OpenJob(options));
   const ConcreteFunction function =
-      FunctionFromGraph(std::move(job.source), job.endpoints, AllOps(), ProgramOptionsOf(options));
+      FunctionFromGraph(std::move(job.source), job.endpoints, AllOps(), ProgramOptionsOf(options),
+                        {ModelName(options)});
   Runner runner = BoundRunner(function, job);
   Repeat(runner, 1);
   const double load_ms = MicrosSince(start) / 1e3;
+  progress->Start("Timing", options.seconds);
   const Timing timing = Measure(runner, options.seconds, *deadline);
-  std::vector<StepCost> steps;
+  StepTimes steps;
   if (options.profile) {
-    ASSIGN_OR_RETURN(steps, ProfileSteps(ConcreteAccess::Get(function).program(), job.inputs,
-                                         options.seconds, *deadline));
+    progress->Start("Profiling", options.seconds);
+    ASSIGN_OR_RETURN(steps, StepTimes::Measure(ConcreteAccess::Get(function), job.inputs,
+                                               options.seconds, [&] { deadline->Restart(); }));
   }
   deadline.reset();
+  progress.reset();
 
+  OutputFiles files;
+  if (!options.trace_file.empty())
+    RETURN_IF_ERROR(files.Add(options.trace_file, steps.chrome_trace));
+  if (!options.html_file.empty()) RETURN_IF_ERROR(files.Add(options.html_file, steps.html));
   std::vector<Array> results;
   for (const std::string& fetch : job.endpoints.fetches) {
     const Tensor result = runner.output(fetch);
     results.push_back(EagerArray(result));
   }
-  return Deliver(job.outputs, results, Report(timing, load_ms, steps, options));
+  return Deliver(job.outputs, results, Report(timing, load_ms, steps, options), std::move(files));
 }
 
 }  // namespace tracefn::internal

@@ -17,6 +17,10 @@ struct Options {
     std::string name;
     std::string file = {};  // empty to print it
   };
+  struct InputShape {
+    std::string name;
+    std::vector<int64_t> dims = {};
+  };
 
   std::string model;
   std::vector<std::string> tags;
@@ -32,9 +36,12 @@ struct Options {
   double seconds = 1;  // bench
   bool json = false;
   bool profile = false;
+  std::string trace_file;
+  std::string html_file;
 
   std::string format = "summary";  // dump
   bool optimized = false;
+  std::vector<InputShape> shapes;
   std::string to;
 };
 

@@ -1,18 +1,21 @@
-#include <absl/strings/str_join.h>
-
+#include <filesystem>
 #include <set>
 
 #include "tracefn/ops/registry.h"
 #include "tracefn/proto/saved_model.pb.h"
-#include "tracefn/runtime/formats/graph_def.h"
+#include "tracefn/runtime/formats/event_file.h"
+#include "tracefn/runtime/formats/file.h"
 #include "tracefn/tools/command/model.h"
 #include "tracefn/tools/command/output.h"
+#include "tracefn/tools/command/progress.h"
+#include "tracefn/tracer/inspect/render.h"
 #include "tracefn/tracer/inspect/subgraph.h"
-#include "tracefn/tracer/inspect/summary.h"
 #include "tracefn/tracer/load/loaded_model.h"
 
 namespace tracefn::internal {
 namespace {
+
+namespace fs = std::filesystem;
 
 template <typename Message>
 void EraseIf(google::protobuf::RepeatedPtrField<Message>& messages, const auto& is_unwanted) {
@@ -59,7 +62,7 @@ std::vector<std::string> TensorsOf(std::span<const SignatureTensor> tensors) {
   return names;
 }
 
-absl::StatusOr<std::string> Convert(const Options& options) {
+absl::StatusOr<std::string> ConvertFile(const Options& options) {
   proto::MetaGraphDef message;
   RETURN_IF_ERROR(ReadMetaGraphDef(options.model, options.tags, message));
   if (!options.outputs.empty() || !options.signature.empty()) {
@@ -69,57 +72,54 @@ absl::StatusOr<std::string> Convert(const Options& options) {
     if (outputs.empty()) outputs = TensorsOf(names.signature()->outputs);
     RETURN_IF_ERROR(KeepNeeded(model.graph, outputs, *message.mutable_graph_def()));
   }
-  return options.format == "pb" ? GraphDefBytes(message.graph_def())
-                                : GraphDefText(message.graph_def());
-}
-
-std::string Heading(const MetaGraph& model, const ModelSignature* shown) {
-  std::string text;
-  if (!model.tags.empty()) text = fmt::format("Tags: {}\n", absl::StrJoin(model.tags, ", "));
-  std::vector<std::string> keys;
-  keys.reserve(model.signatures.size());
-  for (const auto& [key, signature] : model.signatures) {
-    keys.push_back(&signature == shown ? key + " (shown)" : key);
-  }
-  if (!keys.empty()) text += fmt::format("Signatures: {}\n", absl::StrJoin(keys, ", "));
-  return text;
+  return Convert(message.graph_def(), options.format);
 }
 
 absl::StatusOr<std::string> Describe(const Options& options) {
   // Weights are folded and packed, so the optimized graph depends on the checkpoint.
-  ASSIGN_OR_RETURN(MetaGraph model, options.optimized
-                                        ? LoadModel(options.model, options.tags, AllOps())
-                                        : ReadModel(options.model, options.tags));
+  ASSIGN_OR_RETURN(const MetaGraph model, options.optimized
+                                              ? LoadModel(options.model, options.tags, AllOps())
+                                              : ReadModel(options.model, options.tags));
   ASSIGN_OR_RETURN(const TensorNames names, TensorNames::Of(model, options));
   ASSIGN_OR_RETURN(const std::vector<std::string> outputs, Outputs(names, options));
-  const ModelSignature* signature = names.signature();
-  if (signature == nullptr && outputs.empty() && !model.signatures.empty()) {
-    signature = &model.signatures.begin()->second;
+  const bool keeps_pruned = options.format == "html" && !options.optimized;
+  ASSIGN_OR_RETURN(Subject subject,
+                   SubjectOf(model, {names.signature(), outputs, keeps_pruned}, AllOps()));
+  if (model.signatures.empty() || options.format != "code") subject.name = ModelName(options);
+  for (size_t i = 0; i < outputs.size(); ++i) subject.outputs[i].name = options.outputs[i].name;
+  for (const Options::InputShape& input : options.shapes) {
+    RETURN_IF_ERROR(subject.Specialize(input.name, Shape(input.dims)));
   }
-  std::vector<std::string> kept = outputs;
-  if (signature != nullptr) {
-    if (kept.empty()) kept = TensorsOf(signature->outputs);
-    for (const SignatureTensor& input : signature->inputs) kept.push_back(input.tensor);
+  subject.options = ProgramOptionsOf(options);
+  return Render(subject, options.format, options.optimized);
+}
+
+absl::StatusOr<std::string> Content(const Options& options) {
+  const Progress progress("Reading the graph");
+  return IsLossless(options.format, options.optimized) ? ConvertFile(options) : Describe(options);
+}
+
+// TensorBoard is given a folder, and finds its files by their names.
+absl::StatusOr<std::string> Destination(const Options& options) {
+  const fs::path path = options.to;
+  std::error_code error;
+  const bool names_file = path.filename().string().find(kEventFileMark) != std::string::npos;
+  if (options.format != "tensorboard" || (names_file && !fs::is_directory(path, error))) {
+    return options.to;
   }
-  if (!kept.empty()) {
-    ASSIGN_OR_RETURN(model.graph, Subgraph(std::move(model.graph), kept));
-  }
-  if (options.format == "tensors") return TensorList(model.graph, outputs, AllOps(), signature);
-  const std::string heading = Heading(model, signature);
-  if (!options.optimized) return heading + Summary(model.graph, outputs, AllOps(), signature);
-  ASSIGN_OR_RETURN(const std::string summary,
-                   OptimizedSummary(model.graph, outputs, AllOps(), signature));
-  return heading + summary;
+  fs::create_directories(path, error);
+  if (error) return FileError("create", options.to, error.value());
+  return (path / NewEventFileName()).string();
 }
 
 }  // namespace
 
 absl::Status DumpCommand(const Options& options) {
-  ASSIGN_OR_RETURN(const std::string content,
-                   options.format.starts_with("pb") ? Convert(options) : Describe(options));
+  ASSIGN_OR_RETURN(const std::string content, Content(options));
   if (options.to.empty()) return Print(content);
+  ASSIGN_OR_RETURN(const std::string path, Destination(options));
   OutputFiles files;
-  RETURN_IF_ERROR(files.Add(options.to, content));
+  RETURN_IF_ERROR(files.Add(path, content));
   return files.Commit();
 }
 

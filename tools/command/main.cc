@@ -1,4 +1,7 @@
 // Reads the command line, and turns an error into a message and an exit status.
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+
 #include <CLI/CLI.hpp>
 #include <cstdio>
 #include <cstdlib>
@@ -7,7 +10,10 @@
 #include <set>
 
 #include "tracefn/tools/command/commands.h"
+#include "tracefn/tools/command/progress.h"
 #include "tracefn/tracer/errors.h"
+#include "tracefn/tracer/inspect/render.h"
+#include "tracefn/tracer/inspect/text.h"
 
 namespace tracefn::internal {
 namespace {
@@ -41,6 +47,40 @@ void ReadOutputs(const Words& words, Options& options) {
     }
     options.outputs.push_back({word.substr(0, equals), file});
   }
+}
+
+void ReadShapes(const Words& words, Options& options) {
+  for (const std::string& word : words) {
+    const size_t equals = word.find('=');
+    Options::InputShape& shape = options.shapes.emplace_back();
+    shape.name = word.substr(0, equals);
+    bool is_valid = equals != 0 && equals != std::string::npos;
+    const std::string dims = word.substr(equals + 1);
+    for (const auto dim : absl::StrSplit(dims, absl::ByAnyChar("[], "), absl::SkipEmpty())) {
+      int64_t& size = shape.dims.emplace_back();
+      is_valid = is_valid && absl::SimpleAtoi(dim, &size) && size >= 0;
+    }
+    if (!is_valid)
+      throw CLI::ValidationError("--shape", "expected NAME=8,224,3, got '" + word + "'");
+  }
+}
+
+// Keeps the help within a terminal's width.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  std::string make_option(const CLI::Option* option, bool is_positional) const override {
+    constexpr size_t kIndent = 28;
+    const std::string usage =
+        make_option_name(option, is_positional) + ' ' + option->get_type_name();
+    return Wrapped(fmt::format("  {:{}} {}", usage, kIndent - 3, option->get_description()),
+                   kIndent) +
+           '\n';
+  }
+};
+
+// A script gets one line, and a person one that is broken between words.
+std::string ErrorText(const std::string& line) {
+  return (ErrorsGoToTerminal() ? Wrapped(line, 2) : line) + '\n';
 }
 
 // An option that takes one word each time it is given, and leaves brackets and commas alone.
@@ -109,13 +149,36 @@ void AddCommands(CLI::App& app, Options& options) {
       ->type_name("S")
       ->check(Positive(kMostSeconds));
   bench.add_flag("--profile", options.profile, "Also times each step");
+  bench.add_option("--trace", options.trace_file, "Profiles, and writes a Chrome trace")
+      ->type_name("FILE");
+  bench
+      .add_option("--html", options.html_file,
+                  "Profiles, and writes a page of the graph, coloured by time")
+      ->type_name("FILE");
+  bench.callback([&] {
+    options.profile = options.profile || !options.trace_file.empty() || !options.html_file.empty();
+  });
   bench.add_flag("--json", options.json, "Prints one JSON object");
 
   CLI::App& dump = AddModelCommand(app, "dump", "Shows the graph", options);
-  dump.add_option("--format", options.format, "summary (default), tensors, pbtxt or pb")
-      ->type_name("F")
-      ->check(CLI::IsMember({"summary", "tensors", "pbtxt", "pb"}).description(""));
-  dump.add_flag("--optimized", options.optimized, "Summarizes the graph after its rewrites");
+  dump.add_option("--format", options.format, "One of the formats below (default: summary)")
+      ->type_name("F");
+  dump.footer(R"(Formats:
+  summary       Inputs, outputs, size and ops, on one screen
+  tensors       The name, op, dtype and shape of each tensor
+  html          A page to explore in a browser
+  dot           For Graphviz
+  code          C++ against tracefn's API
+  pbtxt, pb     The GraphDef as text, or binary
+  json          The GraphDef as JSON; with --optimized, the steps
+  tensorboard   An event file, in the folder that --to names)");
+  dump.add_flag(
+      "--optimized", options.optimized,
+      "Shows what will run: the steps, the nodes that each has fused, and the arena's size");
+  dump.add_flag("--exact", options.exact,
+                "With --optimized, makes no rewrite that changes a value");
+  AddRepeated(dump, "--shape", "NAME=DIMS", "Gives an input a shape, such as x=8,224,224,3",
+              [&](const Words& words) { ReadShapes(words, options); });
   AddRepeated(dump, "-o,--output", "NAME", "Keeps only what this tensor needs",
               [&](const Words& words) {
                 for (const std::string& word : words) options.outputs.push_back({word});
@@ -123,9 +186,8 @@ void AddCommands(CLI::App& app, Options& options) {
   dump.add_option("--to", options.to, "Writes to a file instead of standard output")
       ->type_name("FILE");
   dump.callback([&] {
-    if (options.optimized && options.format != "summary") {
-      throw CLI::ValidationError("--optimized", "only the format `summary` has an optimized form");
-    }
+    const absl::Status status = CheckFormat(options.format, options.optimized);
+    if (!status.ok()) throw CLI::ValidationError("--format", std::string(MessageOf(status)));
   });
 
   app.add_subcommand("ops", "Lists the supported ops");
@@ -150,6 +212,10 @@ int Main(int argc, char** argv) {
   Options options;
   CLI::App app("Runs, times and shows TensorFlow graphs.", "tracefn");
   app.set_version_flag("--version", "tracefn " TRACEFN_VERSION);
+  app.formatter(std::make_shared<HelpFormatter>());
+  app.failure_message([](const CLI::App*, const CLI::Error& error) {
+    return ErrorText(error.what()) + "Run with --help for more information.\n";
+  });
   app.require_subcommand(0, 1);
   AddCommands(app, options);
   try {
@@ -164,7 +230,7 @@ int Main(int argc, char** argv) {
   const absl::Status status = Dispatch(app.get_subcommands().front()->get_name(), options);
   if (status.ok()) return EXIT_SUCCESS;
   const std::string line =
-      fmt::format("{}: {}\n", ErrorClassName(status.code()), MessageOf(status));
+      ErrorText(fmt::format("{}: {}", ErrorClassName(status.code()), MessageOf(status)));
   std::fwrite(line.data(), 1, line.size(), stderr);
   return kFailed;
 }

@@ -137,6 +137,12 @@ absl::StatusOr<std::string> TensorNames::Resolve(const std::string& name, NameRo
       (*picked_)->first, what, name, keys.empty() ? "none" : JoinSome(keys));
 }
 
+std::string ModelName(const Options& options) {
+  fs::path path = fs::path(options.model).lexically_normal();
+  if (!path.has_filename() || path.stem() == "saved_model") path = path.parent_path();
+  return path.has_filename() ? path.filename().string() : options.model;
+}
+
 absl::StatusOr<Job> OpenJob(const Options& options) {
   ASSIGN_OR_RETURN(MetaGraph model, LoadModel(options.model, options.tags, AllOps()));
   ASSIGN_OR_RETURN(const TensorNames names, TensorNames::Of(model, options));

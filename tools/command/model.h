@@ -44,6 +44,9 @@ struct Job {
 
 absl::StatusOr<Job> OpenJob(const Options& options);
 
+// The name of its file or folder, as the title of a page.
+std::string ModelName(const Options& options);
+
 inline ProgramOptions ProgramOptionsOf(const Options& options) {
   return {.threads = options.threads, .optimize = {.exact = options.exact}};
 }

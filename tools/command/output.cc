@@ -75,8 +75,7 @@ absl::Status OutputFiles::Commit() {
 }
 
 absl::Status Deliver(std::span<const Options::Output> outputs, std::span<const Array> results,
-                     std::string_view report) {
-  OutputFiles files;
+                     std::string_view report, OutputFiles&& files) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i].file.empty()) continue;
     ASSIGN_OR_RETURN(const std::string bytes, NpyBytes(results[i]));

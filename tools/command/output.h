@@ -33,8 +33,8 @@ class OutputFiles {
   std::vector<Pending> pending_;
 };
 
-// Writes the results whose outputs name a file, and prints `report` if that succeeds.
+// Adds the results whose outputs name a file to `files`, and prints `report` if that succeeds.
 absl::Status Deliver(std::span<const Options::Output> outputs, std::span<const Array> results,
-                     std::string_view report);
+                     std::string_view report, OutputFiles&& files = {});
 
 }  // namespace tracefn::internal

@@ -6,6 +6,7 @@
 #include "tracefn/tools/command/deadline.h"
 #include "tracefn/tools/command/model.h"
 #include "tracefn/tools/command/output.h"
+#include "tracefn/tools/command/progress.h"
 #include "tracefn/tracer/load/loaded_model.h"
 
 namespace tracefn::internal {
@@ -28,9 +29,12 @@ absl::StatusOr<std::vector<Array>> Compute(Job& job, const Options& options) {
 
 absl::Status RunCommand(const Options& options) {
   std::optional<Deadline> deadline(options.timeout);
+  std::optional<Progress> progress("Loading");
   ASSIGN_OR_RETURN(Job job, OpenJob(options));
+  progress->Start("Running");
   ASSIGN_OR_RETURN(const std::vector<Array> results, Compute(job, options));
   deadline.reset();
+  progress.reset();
 
   std::string report;
   for (size_t i = 0; i < results.size(); ++i) {

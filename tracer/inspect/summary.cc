@@ -2,79 +2,37 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
-#include "tracefn/runtime/formats/encoded_attr.h"
-#include "tracefn/runtime/graph/import.h"
-#include "tracefn/runtime/graph/names.h"
-#include "tracefn/runtime/op/shape_rules.h"
-#include "tracefn/runtime/op/structural.h"
-#include "tracefn/runtime/passes/freeze.h"
-#include "tracefn/runtime/passes/optimize.h"
-#include "tracefn/runtime/tf1/lower.h"
-#include "tracefn/tracer/load/loaded_model.h"
+#include "tracefn/tracer/inspect/flops.h"
+#include "tracefn/tracer/inspect/text.h"
 
 namespace tracefn::internal {
 namespace {
 
-constexpr size_t kWidth = 100;
 constexpr size_t kMostRows = 8;  // of each section
-constexpr std::string_view kOptional = " (optional)";
+constexpr size_t kNameColumns = 44;
 
 struct Row {
-  std::string name;
-  DType dtype = DType::kInvalid;
-  Shape shape = Shape::UnknownRank();
-  std::string_view remark = {};
+  std::string_view name;
+  std::string text;
 };
 
-using OpCounts = std::map<std::string, int64_t>;
+using OpCounts = std::map<std::string_view, int64_t>;
 
-struct Facts {
-  std::vector<Row> inputs;
-  std::vector<Row> outputs;
-  std::string nodes;
-  int64_t parameters = 0;
-  int64_t constant_bytes = 0;
-  bool has_variables = false;
-  OpCounts ops;
-  OpCounts unsupported;
-  std::string problem;
-
-  void CountConstant(DType dtype, const Shape& shape) {
-    if (!shape.is_static()) return;
-    const int64_t size = shape.num_elements();
-    if ((kFloatingTypes | kComplexTypes).contains(dtype)) parameters = AddDims(parameters, size);
-    if (dtype == DType::kString) return;
-    constant_bytes =
-        AddDims(constant_bytes, MultiplyDims(size, static_cast<int64_t>(SizeOf(dtype))));
-  }
-};
-
-std::string WithCommas(int64_t count) {
-  std::string text = std::to_string(count);
-  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
-  return text;
-}
-
-std::string ByteSize(int64_t bytes) {
-  if (bytes < 1000) return fmt::format("{} B", bytes);
-  auto size = static_cast<double>(bytes) / 1000;
-  std::string_view prefixes = "kMGTPE";
-  for (; size >= 1000; size /= 1000) prefixes.remove_prefix(1);
-  return fmt::format("{:.1f} {}B", size, prefixes.front());
-}
+std::string Line(const std::string& text) { return Wrapped(text, 2) + '\n'; }
 
 std::string Table(std::string_view title, std::span<const Row> rows) {
   if (rows.empty()) return fmt::format("{}: none\n", title);
   const std::span<const Row> shown = rows.first(std::min(rows.size(), kMostRows));
   size_t width = 0;
-  for (const Row& row : shown) width = std::max(width, std::min(row.name.size(), kWidth / 2));
+  for (const Row& row : shown) width = std::max(width, std::min(row.name.size(), kNameColumns));
   std::string text = fmt::format("{}:\n", title);
   for (const Row& row : shown) {
-    text += fmt::format("  {:{}}  ", row.name, width);
-    if (row.dtype != DType::kInvalid) text += fmt::format("{} {}", NameOf(row.dtype), row.shape);
-    if (row.dtype == DType::kInvalid && row.remark.empty()) text += '?';
-    text += fmt::format("{}\n", row.remark);
+    // Names are typed into commands, so a long one stays whole, on a line of its own.
+    const std::string name = Legible(row.name);
+    if (name.size() > kNameColumns) text += fmt::format("  {}\n", name);
+    text += fmt::format("  {:{}}  {}\n", name.size() > kNameColumns ? "" : name, width, row.text);
   }
   if (rows.size() > kMostRows) text += fmt::format("  and {} more\n", rows.size() - kMostRows);
   return text;
@@ -84,13 +42,14 @@ std::string Table(std::string_view title, std::span<const Row> rows) {
 std::string CountList(std::string_view title, const OpCounts& counts) {
   if (counts.empty()) return fmt::format("{}: none\n", title);
   std::vector<std::pair<int64_t, std::string_view>> ranked;
+  ranked.reserve(counts.size());
   for (const auto& [op, count] : counts) ranked.emplace_back(-count, op);
   std::ranges::sort(ranked);
   std::vector<std::string> lines = {" "};
   for (size_t i = 0; i < ranked.size(); ++i) {
-    const std::string entry = fmt::format(" {} {}{}", ranked[i].second, -ranked[i].first,
-                                          i + 1 < ranked.size() ? "," : "");
-    if (i > 0 && lines.back().size() + entry.size() > kWidth) {
+    const std::string entry = fmt::format(" {} {}{}", Shortened(ranked[i].second, kNameColumns),
+                                          -ranked[i].first, i + 1 < ranked.size() ? "," : "");
+    if (i > 0 && lines.back().size() + entry.size() > kColumns) {
       if (lines.size() == kMostRows) {
         lines.push_back(fmt::format("  and {} more", ranked.size() - i));
         break;
@@ -104,179 +63,151 @@ std::string CountList(std::string_view title, const OpCounts& counts) {
   return text;
 }
 
-std::string Render(const Facts& facts) {
-  return Table("Inputs", facts.inputs) + Table("Outputs", facts.outputs) +
-         fmt::format("Nodes: {}\nParameters: {} ({} of numeric constants{})\n", facts.nodes,
-                     WithCommas(facts.parameters), ByteSize(facts.constant_bytes),
-                     facts.has_variables ? " and variables" : "") +
-         CountList("Ops", facts.ops) + CountList("Unsupported ops", facts.unsupported) +
-         (facts.problem.empty() ? "" : fmt::format("Cannot run: {}\n", facts.problem));
+std::string Ports(const Subject& subject, const Diagram& diagram) {
+  std::vector<Row> inputs;
+  inputs.reserve(subject.inputs.size());
+  for (const Subject::Port& input : subject.inputs) {
+    inputs.push_back({input.name, TypeText({input.dtype, input.shape}) +
+                                      (input.is_optional ? " (optional)" : "")});
+  }
+  std::vector<Row> outputs;
+  outputs.reserve(diagram.outputs.size() + subject.targets.size());
+  for (const Diagram::Port& output : diagram.outputs) {
+    outputs.push_back({output.name, TypeText(diagram.TypeOf(output.tensor))});
+  }
+  // A trace's targets are its effects, which nobody asks for by name.
+  for (const std::string& target : subject.targets) {
+    if (subject.is_loaded) outputs.push_back({target, "no value"});
+  }
+  return subject.heading + Table("Inputs", inputs) + Table("Outputs", outputs);
 }
 
-void AddInput(Row row, const std::string& tensor, Endpoints& endpoints, Facts& facts) {
-  if (kAllTypes.contains(row.dtype)) endpoints.feeds.push_back({tensor, row.dtype, row.shape});
-  facts.inputs.push_back(std::move(row));
+std::string Parameters(const Diagram& diagram) {
+  int64_t parameters = 0;
+  int64_t bytes = 0;
+  bool has_variables = false;
+  std::set<const void*> counted;  // each call of a function shows its constants again
+  for (const DiagramNode& node : diagram.nodes) {
+    if (node.is_pruned) continue;
+    TensorInfo held = VariableOf(node);
+    has_variables = has_variables || held.dtype != DType::kInvalid;
+    if (held.dtype == DType::kInvalid && node.op == "Const") held = node.outputs[0];
+    if (!(kNumberTypes | DTypeSet{DType::kBool}).contains(held.dtype) || !held.shape.is_static() ||
+        (held.value && !counted.insert(held.value.data()).second)) {
+      continue;
+    }
+    const int64_t size = held.shape.num_elements();
+    if ((kFloatingTypes | kComplexTypes).contains(held.dtype))
+      parameters = AddDims(parameters, size);
+    bytes = AddDims(bytes, MultiplyDims(size, static_cast<int64_t>(SizeOf(held.dtype))));
+  }
+  return Line(fmt::format("Parameters: {} ({} of numeric constants{})", WithCommas(parameters),
+                          WithPrefix(static_cast<double>(bytes), "B"),
+                          has_variables ? " and variables" : ""));
 }
 
-void AddPlaceholders(const SourceGraph& source, Endpoints& endpoints, Facts& facts) {
-  for (const SourceNode& node : source.nodes) {
-    const bool has_default = node.op == kPlaceholderWithDefault.name;
-    if (!has_default && node.op != kPlaceholder.name) continue;
-    Row row = {.name = node.name, .remark = has_default ? kOptional : ""};
-    if (const auto* dtype = node.attrs.Find<DType>("dtype")) row.dtype = *dtype;
-    if (const auto* shape = node.attrs.Find<Shape>("shape")) row.shape = *shape;
-    AddInput(std::move(row), node.name, endpoints, facts);
+std::string Arithmetic(const Subject& subject, const Diagram& diagram) {
+  Subject closed = subject;
+  bool is_open = false;
+  for (Subject::Port& input : closed.inputs) {
+    is_open = is_open || (input.shape.has_rank() && !input.shape.is_static());
+    input.shape = WithOnes(input.shape);
   }
+  const Flops flops = is_open ? CountFlops(DrawSource(closed)) : CountFlops(diagram);
+  if (!flops.is_complete && (is_open || flops.count == 0)) {
+    return "FLOPs: unknown without the shapes\n";
+  }
+  if (flops.count == 0) return "FLOPs: no products or convolutions\n";
+  return Line(fmt::format("FLOPs: {}{}{}{}", flops.is_complete ? "" : "at least ",
+                          WithPrefix(flops.count, "FLOP"),
+                          is_open ? ", with open dimensions as 1" : "",
+                          flops.has_loops ? ", counting each loop once" : ""));
 }
 
-// Lists the inputs and the outputs, and returns them as Import wants them.
-Endpoints FindEndpoints(const SourceGraph& source, std::span<const std::string> outputs,
-                        const Registry& registry, const ModelSignature* signature, Facts& facts) {
-  Endpoints endpoints = outputs.empty() && signature == nullptr
-                            ? UnconsumedNodes(source, registry)
-                            : Endpoints{.fetches = {outputs.begin(), outputs.end()}};
-  for (const std::string& fetch : endpoints.fetches) facts.outputs.push_back({fetch});
-  for (const std::string& target : endpoints.targets) {
-    facts.outputs.push_back({.name = target, .remark = "no value"});
-  }
-  if (signature == nullptr) {
-    AddPlaceholders(source, endpoints, facts);
-    return endpoints;
-  }
-  for (const SignatureTensor& input : signature->inputs) {
-    AddInput(
-        {input.key, input.dtype, input.shape, HasDefault(source, input.tensor) ? kOptional : ""},
-        input.tensor, endpoints, facts);
-  }
-  if (!outputs.empty()) return endpoints;
-  for (const SignatureTensor& output : signature->outputs) {
-    endpoints.fetches.push_back(output.tensor);
-    facts.outputs.push_back({output.key, output.dtype, output.shape});
-  }
-  return endpoints;
-}
-
-void DescribeResults(const Graph& graph, std::span<Row> rows) {
-  for (size_t i = 0; i < graph.results().size(); ++i) {
-    rows[i].dtype = graph.results()[i].dtype();
-    // A signature may know more than inference finds.
-    const Shape& inferred = graph.results()[i].shape();
-    rows[i].shape = MergeShapes(inferred, rows[i].shape).value_or(inferred);
-  }
-}
-
-void InferOutputs(const SourceGraph& source, const Endpoints& endpoints, const Registry& registry,
-                  Facts& facts) {
-  const absl::StatusOr<Graph> whole = ImportLoaded(source, endpoints, registry);
-  if (whole.ok()) return DescribeResults(*whole, facts.outputs);
-  if (facts.unsupported.empty()) facts.problem = MessageOf(whole.status());
-  // One output that cannot be computed need not hide the shapes of the others.
-  for (size_t i = 0; i < std::min(endpoints.fetches.size(), kMostRows); ++i) {
-    const std::string& fetch = endpoints.fetches[i];
-    const absl::StatusOr<Graph> part =
-        facts.outputs.size() == 1
-            ? whole.status()
-            : ImportLoaded(source, {.feeds = endpoints.feeds, .fetches = {fetch}}, registry);
-    if (part.ok()) {
-      DescribeResults(*part, std::span(facts.outputs).subspan(i));
-    } else if (const absl::StatusOr<Feed> declared = DescribeFeed(source, fetch, registry);
-               declared.ok() && declared->dtype != DType::kInvalid) {
-      facts.outputs[i].dtype = declared->dtype;
+// The scopes that hold every step, such as the calls that a SavedModel wraps around its model.
+std::string_view CommonScope(std::span<const DiagramNode* const> steps) {
+  std::optional<std::string_view> common;
+  for (const DiagramNode* step : steps) {
+    for (const Origin& origin : step->origins) {
+      const std::string_view name = origin.name;
+      const std::string_view shared(name.begin(),
+                                    std::ranges::mismatch(name, common.value_or(name)).in1);
+      common = shared.substr(0, shared.rfind('/') + 1);
     }
   }
+  return common.value_or("");
 }
 
-void CountUnsupported(const SourceGraph& source, const Registry& registry, Facts& facts) {
-  const auto count = [&](std::span<const SourceNode> nodes) {
-    for (const SourceNode& node : nodes) {
-      if (DefinitionOf(node, registry) == nullptr && !source.library.contains(node.op)) {
-        ++facts.unsupported[node.op];
-      }
+std::string Steps(std::span<const DiagramNode* const> steps) {
+  constexpr size_t kIndent = 7;
+  const std::string_view scope = CommonScope(steps);
+  std::string text =
+      scope.empty() ? "Steps:\n" : fmt::format("Steps, in {}:\n", Shortened(scope, kColumns - 11));
+  for (const DiagramNode* step : steps) {
+    const size_t indent = kIndent + 2 * static_cast<size_t>(std::min(step->depth, 8));
+    std::string line = fmt::format("{:>5}{:{}}{} ->", step->step, "", indent - 5, step->op);
+    for (const TensorInfo& output : step->outputs) line += fmt::format(" {},", TypeText(output));
+    line.resize(line.size() - (step->outputs.empty() ? 3 : 1));
+    text += Wrapped(line, indent + 4) + '\n';
+    std::string names(indent + 1, ' ');
+    for (const Origin& origin : step->origins) {
+      names += ' ' + Shortened(origin.name.substr(scope.size()), kColumns - indent - 3) + ',';
     }
-  };
-  count(source.nodes);
-  for (const auto& [name, function] : source.library) count(function->nodes);
-}
-
-void CountNodes(std::span<const SourceNode> nodes, Facts& facts) {
-  for (const SourceNode& node : nodes) {
-    ++facts.ops[node.op];
-    if (node.op == "VarHandleOp" || node.op == "VariableV2" || node.op == "Variable") {
-      const auto* dtype = node.attrs.Find<DType>("dtype");
-      const auto* shape = node.attrs.Find<Shape>("shape");
-      if (dtype != nullptr && shape != nullptr) facts.CountConstant(*dtype, *shape);
-      facts.has_variables = true;
-    }
-    if (node.op != kConst.name) continue;
-    if (const auto* value = node.attrs.Find<Array>("value")) {
-      facts.CountConstant(value->dtype(), value->shape());
-    } else if (const auto* encoded = node.attrs.Find<EncodedAttr>("value")) {
-      const TensorInfo info = DescribeTensor(*encoded);
-      facts.CountConstant(info.dtype, info.shape);
-    }
+    names.pop_back();
+    if (!step->origins.empty()) text += Wrapped(names, indent + 2) + '\n';
   }
+  return text;
 }
 
 }  // namespace
 
-std::string Summary(const SourceGraph& source, std::span<const std::string> outputs,
-                    const Registry& registry, const ModelSignature* signature) {
-  Facts facts;
-  CountNodes(source.nodes, facts);
-  facts.nodes = WithCommas(std::ssize(source.nodes));
-  int64_t inner_nodes = 0;
-  for (const auto& [name, function] : source.library) {
-    CountNodes(function->nodes, facts);
-    inner_nodes += std::ssize(function->nodes);
+std::string Summary(const Subject& subject) {
+  const Diagram diagram = DrawSource(subject);
+  OpCounts ops;
+  OpCounts unsupported;
+  int64_t needed = 0;
+  int64_t pruned = 0;
+  for (const DiagramNode& node : diagram.nodes) {
+    if (node.role == DiagramNode::Role::kArgument) continue;
+    ++(node.is_pruned ? pruned : needed);
+    if (node.is_pruned) continue;
+    ++ops[node.op];
+    if (node.is_unsupported) ++unsupported[node.op];
   }
-  if (const size_t functions = source.library.size(); functions > 0) {
-    facts.nodes += fmt::format(", and {} in {} function{}", WithCommas(inner_nodes), functions,
-                               functions == 1 ? "" : "s");
-  }
-  const Endpoints endpoints = FindEndpoints(source, outputs, registry, signature, facts);
-  // TensorFlow 1's variables and control flow are supported by being lowered.
-  const auto lowered = LowerTf1(source, endpoints, registry);
-  CountUnsupported(lowered.ok() && lowered->has_value() ? **lowered : source, registry, facts);
-  if (!lowered.ok()) facts.problem = MessageOf(lowered.status());
-  InferOutputs(source, endpoints, registry, facts);
-  return Render(facts);
+  const bool has_other_problem = !diagram.import_status.ok() && unsupported.empty();
+  return Ports(subject, diagram) +
+         fmt::format("Nodes: {}{}\n", WithCommas(needed),
+                     pruned > 0 ? fmt::format(", and {} pruned", WithCommas(pruned)) : "") +
+         Parameters(diagram) + Arithmetic(subject, diagram) + CountList("Ops", ops) +
+         CountList("Unsupported ops", unsupported) +
+         (has_other_problem ? Line("Cannot run: " + Legible(MessageOf(diagram.import_status)))
+                            : "");
 }
 
-absl::StatusOr<std::string> OptimizedSummary(const SourceGraph& source,
-                                             std::span<const std::string> outputs,
-                                             const Registry& registry,
-                                             const ModelSignature* signature) {
-  Facts facts;
-  const Endpoints endpoints = FindEndpoints(source, outputs, registry, signature, facts);
-  ASSIGN_OR_RETURN(Graph graph, ImportLoaded(source, endpoints, registry));
-  FreezeVariables(graph);
-  Optimize(graph, {});
-  graph.Compact();
-  DescribeResults(graph, facts.outputs);
-  facts.nodes = WithCommas(std::ssize(graph.nodes()));
-  for (const Node& node : graph.nodes()) {
-    ++facts.ops[std::string(node.op().name)];
-    if (node.Is(kConst)) facts.CountConstant(node.output().dtype(), node.output().shape());
+std::string PlanSummary(const Subject& subject, const Diagram& plan) {
+  std::vector<const DiagramNode*> steps;
+  OpCounts ops;
+  for (const DiagramNode& node : plan.nodes) {
+    if (node.step == 0) continue;
+    steps.push_back(&node);
+    ++ops[node.op];
   }
-  return Render(facts);
+  std::ranges::sort(steps, {}, &DiagramNode::step);
+  return Ports(subject, plan) + Parameters(plan) + Line("Plan: " + plan.note) +
+         CountList("Ops", ops) + (steps.empty() ? "" : Steps(steps));
 }
 
-absl::StatusOr<std::string> TensorList(const SourceGraph& source,
-                                       std::span<const std::string> outputs,
-                                       const Registry& registry, const ModelSignature* signature) {
-  Facts facts;
-  const Endpoints endpoints = FindEndpoints(source, outputs, registry, signature, facts);
-  ASSIGN_OR_RETURN(const Graph graph, ImportLoaded(source, endpoints, registry));
+std::string TensorList(const Graph& graph) {
   std::string text;
   for (const Node& node : graph.nodes()) {
-    if (node.origins().empty()) continue;
+    if (node.origins().empty() || node.origins()[0].name.empty()) continue;
     const Origin& origin = node.origins()[0];
     for (int i = 0; i < node.num_outputs(); ++i) {
-      const Value value = node.output(i);
-      if (kHandleTypes.contains(value.dtype())) continue;
+      if (kHandleTypes.contains(node.output(i).dtype())) continue;
       const bool has_index = origin.name.find(':') != std::string::npos;  // a feed's may
-      text += fmt::format("{}{}  {}  {} {}\n", origin.name, has_index ? "" : fmt::format(":{}", i),
-                          origin.op, NameOf(value.dtype()), value.shape());
+      text += fmt::format("{}{}  {}  {}\n", Legible(origin.name),
+                          has_index ? "" : fmt::format(":{}", i), origin.op,
+                          TypeText(node.output(i).info()));
     }
   }
   return text;

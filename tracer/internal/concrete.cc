@@ -52,9 +52,15 @@ const Program& Concrete::Compile() const {
 }
 
 Graph Concrete::ImportTrace() const {
-  const std::vector<CapturedInput>& captures = definition_.recording.captures;
-  if (captures.empty()) return ValueOrThrow(Import(source(), definition_.endpoints));
+  if (definition_.recording.captures.empty()) {
+    return ValueOrThrow(Import(source(), definition_.endpoints));
+  }
   // Captured tensors are frozen, so the compiler may fold and pack them like any constant.
+  return ValueOrThrow(Import(BoundSource(), definition_.endpoints));
+}
+
+SourceGraph Concrete::BoundSource() const {
+  const std::vector<CapturedInput>& captures = definition_.recording.captures;
   SourceGraph bound = source();
   auto capture = captures.begin();  // they are in the order of their nodes
   for (SourceNode& node : bound.nodes) {
@@ -64,7 +70,7 @@ Graph Concrete::ImportTrace() const {
     node.definition = &kConst;
     node.attrs = {{"dtype", value.dtype()}, {"value", value}};
   }
-  return ValueOrThrow(Import(bound, definition_.endpoints));
+  return bound;
 }
 
 const Callee& Concrete::AsCallee() const {

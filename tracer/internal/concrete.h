@@ -56,6 +56,9 @@ class Concrete {
 
   const std::string& name() const { return definition_.name; }
   const SourceGraph& source() const { return definition_.recording.graph; }
+  // The same with constants for what the trace has captured.
+  SourceGraph BoundSource() const;
+  const Definition& definition() const { return definition_; }
   std::span<const Feed> inputs() const { return definition_.endpoints.feeds; }
   std::span<const TensorInfo> outputs() const { return definition_.outputs; }
   const std::vector<std::string>& input_names() const { return definition_.input_names; }

@@ -1,11 +1,15 @@
 // Runs the built command, each test in a folder of its own.
+#include <fcntl.h>
 #include <gmock/gmock.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <thread>
 
 #include "tracefn/runtime/formats/file.h"
 #include "tracefn/runtime/formats/npy.h"
@@ -210,7 +214,8 @@ TEST_F(Command, WrongUsageIsStatus2) {
         "run dense.pb -o y=", "run dense.pb -o y=a -o b=./a", "run dense.pb --threads 0",
         "run dense.pb --threads 1.5", "run dense.pb --timeout nan", "bench dense.pb --eager",
         "bench dense.pb --seconds -1", "dump dense.pb --format gif",
-        "dump dense.pb --format pb --optimized"}) {
+        "dump dense.pb --format pb --optimized", "dump dense.pb --shape x",
+        "dump dense.pb --shape x=1,-2"}) {
     const Result result = Tracefn(arguments);
     EXPECT_EQ(result.status, 2) << arguments;
     EXPECT_NE(result.err, "") << arguments;
@@ -247,6 +252,8 @@ TEST_F(Command, DumpConvertsBothWays) {
   EXPECT_EQ(Output("dump dense.pb --format pbtxt --to text"), "");
   EXPECT_THAT(Read("text"), StartsWith("node {\n  name: \"x\"\n"));
   EXPECT_EQ(Output("dump text --format pb"), Read("dense.pb"));
+  EXPECT_EQ(Output("dump dense.pb --format json --to json"), "");
+  EXPECT_EQ(Output("dump json --format pb"), Read("dense.pb"));
 }
 
 TEST_F(Command, DumpKeepsWhatAnOutputNeeds) {
@@ -260,9 +267,86 @@ TEST_F(Command, DumpKeepsWhatAnOutputNeeds) {
 }
 
 TEST_F(Command, DumpSummarizes) {
-  EXPECT_THAT(Output("dump dense.pb"), HasSubstr("PartitionedCall 1"));
-  EXPECT_THAT(Output("dump dense.pb --optimized"), Not(HasSubstr("PartitionedCall")));
+  EXPECT_THAT(Output("dump dense.pb"),
+              HasSubstr("Const 4, AddV2 1, MatMul 1, Placeholder 1, Sum 1"));
+  EXPECT_THAT(Output("dump dense.pb --optimized --shape x=5,2"), HasSubstr("for x [5,2]\n"));
   EXPECT_THAT(Output("dump dense.pb -o y"), HasSubstr("Outputs:\n  y  float32 [?,2]\nNodes: 5\n"));
+  ExpectError("dump dense.pb --shape x=[5,3]", R"(InvalidArgumentError: input 'x' .*\[5,3\])");
+}
+
+TEST_F(Command, DumpHasEveryFormatForEveryKindOfModel) {
+  for (const std::string& model : {std::string("dense.pb "), SavedModel("module"),
+                                   SavedModel("session"), SavedModel("vocabulary")}) {
+    for (const auto& [format, part] : {std::pair("html", "<!DOCTYPE html>"),
+                                       {"html --optimized", R"("step": 1)"},
+                                       {"dot", "digraph {"},
+                                       {"dot --optimized", "an arena of"},
+                                       {"json --optimized", R"("arena_bytes": )"},
+                                       {"tensors --optimized", "Placeholder"},
+                                       {"code", "namespace tf = tracefn;"}}) {
+      EXPECT_THAT(Output("dump " + model + "--format " + format), HasSubstr(part))
+          << model << format;
+    }
+  }
+}
+
+TEST_F(Command, OnlyThePageKeepsWhatTheOutputDoesNotNeed) {
+  EXPECT_THAT(Output("dump dense.pb --format html -o y"),
+              ContainsRegex(R"("name": "labels"[^}]*"pruned": true)"));
+  EXPECT_THAT(Output("dump dense.pb --format dot -o y"), Not(HasSubstr("labels")));
+}
+
+TEST_F(Command, AnEventFileGoesIntoAFolderUnlessItIsNamed) {
+  Output("dump dense.pb --format tensorboard --to logs/run");
+  const std::string name = fs::directory_iterator(Path("logs/run"))->path().filename();
+  EXPECT_THAT(name, StartsWith("events.out.tfevents."));
+  EXPECT_THAT(Read("logs/run/" + name), HasSubstr(Read("dense.pb")));
+  Output("dump dense.pb --format tensorboard --to my.tfevents");
+  EXPECT_THAT(Read("my.tfevents"), HasSubstr(Read("dense.pb")));
+  ExpectError("dump dense.pb --format tensorboard --to dense.pb/logs",
+              ".*cannot create dense.pb/logs");
+}
+
+TEST_F(Command, BenchWritesATraceAndAPage) {
+  EXPECT_THAT(Output("bench dense.pb -i 'x=[[1,2]]' --seconds 0.01 --trace t.json --html p.html"),
+              HasSubstr("GFLOP/s"));
+  EXPECT_THAT(Read("t.json"), HasSubstr(R"({"name": "product", "cat": "_FusedMatMul", "ph": "X")"));
+  EXPECT_THAT(Read("p.html"), ContainsRegex(R"("name": "product".*"us": [0-9])"));
+  ExpectError("bench dense.pb -i 'x=[[1,2]]' --seconds 0.01 --trace u.json --html no/p.html",
+              "NotFoundError");
+  EXPECT_EQ(Read("u.json"), "none");
+}
+
+TEST_F(Command, HelpAndTablesFitEightyColumns) {
+  for (const std::string& arguments :
+       {std::string("--help"), std::string("run --help"), std::string("bench --help"),
+        std::string("dump --help"), "dump " + SavedModel("module"),
+        "dump --optimized " + SavedModel("module"),
+        "bench -i 'x=[[1,1]]' --seconds 0.01 --profile " + SavedModel("module")}) {
+    EXPECT_THAT(Output(arguments), Not(ContainsRegex("[^\n]{81}"))) << arguments;
+  }
+}
+
+TEST_F(Command, OnlyATerminalGetsProgress) {
+  // The model arrives once the terminal has got its first line, or after a second.
+  ASSERT_EQ(mkfifo(Path("slow").c_str(), 0600), 0);
+  EXPECT_EQ(Shell("(sleep 1; cat dense.pb >slow) & tracefn dump slow").err, "");
+
+  const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+  ASSERT_TRUE(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+  std::string shown(200, '\0');
+  std::thread reader([&] {
+    pollfd waiting = {terminal, POLLIN, 0};
+    const bool has_text = poll(&waiting, 1, 60'000) == 1;
+    shown.resize(has_text ? std::max<ssize_t>(read(terminal, shown.data(), shown.size()), 0) : 0);
+    Write("slow", Read("dense.pb"));
+  });
+  const Result result =
+      Shell(fmt::format("export TERM=xterm; tracefn dump slow 2>{}", ptsname(terminal)));
+  reader.join();
+  close(terminal);
+  EXPECT_THAT(shown, StartsWith("Reading the graph... "));
+  EXPECT_THAT(result.out, StartsWith("Inputs:"));
 }
 
 TEST_F(Command, OpsListsOneALine) {

@@ -7,6 +7,7 @@
 #include "tracefn/runtime/formats/file.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/tests/support/arrays.h"
+#include "tracefn/tracer/inspect/render.h"
 #include "tracefn/tracer/inspect/subgraph.h"
 
 namespace tracefn::internal {
@@ -22,6 +23,20 @@ SourceGraph DenseWith(const std::string& more = "") {
   return *ToSourceGraph(graph_def);
 }
 
+Subject SubjectFor(SourceGraph source, const Names& outputs = {}) {
+  MetaGraph model;
+  model.graph = std::move(source);
+  return SubjectOf(model, {.outputs = outputs}, AllOps()).value();
+}
+
+std::string SummaryOf(SourceGraph source, const Names& outputs = {}) {
+  return Summary(SubjectFor(std::move(source), outputs));
+}
+
+SourceNode Input(const std::string& name, const Shape& shape) {
+  return {name, "Placeholder", {}, {{"dtype", DType::kFloat32}, {"shape", shape}}};
+}
+
 Names NodeNames(const SourceGraph& source) {
   Names names;
   for (const SourceNode& node : source.nodes) names.push_back(node.name);
@@ -29,22 +44,22 @@ Names NodeNames(const SourceGraph& source) {
 }
 
 TEST(Summary, ShowsInputsOutputsSizeAndOps) {
-  EXPECT_EQ(Summary(DenseWith(), {}, AllOps()), R"(Inputs:
+  EXPECT_EQ(SummaryOf(DenseWith()), R"(Inputs:
   x  float32 [?,2]
 Outputs:
   total   float32 [?]
   labels  string [2]
-Nodes: 7, and 2 in 1 function
+Nodes: 8
 Parameters: 6 (28 B of numeric constants)
+FLOPs: 8 FLOP, with open dimensions as 1
 Ops:
-  Const 4, AddV2 1, MatMul 1, PartitionedCall 1, Placeholder 1, Sum 1
+  Const 4, AddV2 1, MatMul 1, Placeholder 1, Sum 1
 Unsupported ops: none
 )");
 }
 
 TEST(Summary, AnUnsupportedOpHidesOnlyItsOwnOutput) {
-  const std::string text =
-      Summary(DenseWith("node { name: 'z' op: 'Acme' input: 'y' }"), {}, AllOps());
+  const std::string text = SummaryOf(DenseWith("node { name: 'z' op: 'Acme' input: 'y' }"));
   EXPECT_THAT(text, HasSubstr("  total   float32 [?]\n  labels  string [2]\n  z       ?\n"));
   EXPECT_THAT(text, HasSubstr("Unsupported ops:\n  Acme 1\n"));
 }
@@ -52,18 +67,18 @@ TEST(Summary, AnUnsupportedOpHidesOnlyItsOwnOutput) {
 TEST(Summary, AnOutputBehindAnUnsupportedOpShowsItsDeclaredDType) {
   const SourceGraph source = DenseWith(R"(node { name: 'z' op: 'Acme' }
       node { name: 'out' op: 'Identity' input: 'z' attr { key: 'T' value { type: DT_INT64 } } })");
-  EXPECT_THAT(Summary(source, Names{"out"}, AllOps()), HasSubstr("  out  int64 <unknown>\n"));
+  EXPECT_THAT(SummaryOf(source, Names{"out"}), HasSubstr("  out  int64 <unknown>\n"));
 }
 
 TEST(Summary, SaysWhyABrokenGraphCannotRun) {
-  EXPECT_THAT(Summary(DenseWith("node { name: 'z' op: 'Identity' input: 'gone' }"), {}, AllOps()),
+  EXPECT_THAT(SummaryOf(DenseWith("node { name: 'z' op: 'Identity' input: 'gone' }")),
               testing::ContainsRegex("Cannot run: .*gone"));
 }
 
 TEST(Summary, CountsAShortConstantWithoutExpandingIt) {
   const SourceGraph source = DenseWith(R"(node { name: 'big' op: 'Const' attr { key: 'value' value {
       tensor { dtype: DT_FLOAT tensor_shape { dim { size: 1000000000000 } } } } } })");
-  EXPECT_THAT(Summary(source, Names{"y"}, AllOps()),
+  EXPECT_THAT(SummaryOf(source, Names{"y", "big"}),
               HasSubstr("Parameters: 1,000,000,000,006 (4.0 TB"));
 }
 
@@ -74,17 +89,80 @@ TEST(Summary, FitsAScreen) {
     source.nodes.push_back({input, "Placeholder", {}, {{"dtype", DType::kFloat32}}});
     source.nodes.push_back({fmt::format("out{}", i), fmt::format("Acme{}", i), {input}});
   }
-  const std::string text = Summary(source, {}, AllOps());
+  const std::string text = SummaryOf(source);
   EXPECT_LE(std::ranges::count(text, '\n'), 45);
   EXPECT_THAT(text, HasSubstr("  and 992 more\n"));
+  EXPECT_THAT(text, Not(testing::ContainsRegex("[^\n]{81}")));
 }
 
-TEST(OptimizedSummary, ShowsWhatIsLeft) {
-  const std::string text = OptimizedSummary(DenseWith(), Names{"total"}, AllOps()).value();
-  EXPECT_THAT(text, HasSubstr("  total  float32 [?]\n"));
-  EXPECT_THAT(text, Not(HasSubstr("PartitionedCall")));
-  EXPECT_TRUE(FailsWith(
-      OptimizedSummary(DenseWith("node { name: 'z' op: 'Acme' }"), {}, AllOps()).status(), "Acme"));
+TEST(Summary, CountsTheArithmeticOfProductsAndConvolutions) {
+  const Attrs window = {{"strides", Ints{1, 1, 1, 1}}, {"padding", std::string("VALID")}};
+  const struct {
+    std::string op;
+    Attrs attrs;
+    Shape a, b;
+    std::string flops;
+  } cases[] = {{"MatMul", {{"transpose_a", true}}, {3, 2}, {3, 5}, "60 FLOP"},
+               {"BatchMatMulV2", {}, {4, 2, 3}, {3, 5}, "240 FLOP"},
+               {"Conv2D", window, {1, 4, 4, 2}, {3, 3, 2, 5}, "720 FLOP"},
+               {"DepthwiseConv2dNative", window, {1, 4, 4, 2}, {3, 3, 2, 5}, "720 FLOP"},
+               {"Einsum",
+                {{"equation", std::string("...ij,...jk->...ik")}},
+                {1, 2, 3},
+                {4, 3, 5},
+                "240 FLOP"},
+               {"MatMul", {}, {kUnknown, 3}, {3, 5}, "30 FLOP, with open dimensions as 1"},
+               {"MatMul", {}, Shape::UnknownRank(), {3, 5}, "unknown without the shapes"},
+               {"Mul", {}, {3}, {3}, "no products or convolutions"}};
+  for (const auto& [op, attrs, a, b, flops] : cases) {
+    const SourceGraph source = {{Input("a", a), Input("b", b), {"y", op, {"a", "b"}, attrs}}, {}};
+    EXPECT_THAT(SummaryOf(source), HasSubstr("FLOPs: " + flops + "\n")) << op;
+  }
+}
+
+TEST(Summary, LeavesOutSavingAndRestoring) {
+  const std::string text = SummaryOf(DenseWith(R"(node { name: 'save' op: 'SaveV2' input: 'w' }
+      node { name: 'saved' op: 'NoOp' input: '^save' })"));
+  EXPECT_EQ(text, SummaryOf(DenseWith()));
+}
+
+TEST(Summary, SurvivesRecursionAndCallsThatMultiply) {
+  SourceGraph source = {{Input("x", {}), {"y", "f0", {"x"}}, {"z", "self", {"x"}}}, {}};
+  const auto define = [&](const std::string& name, std::vector<SourceNode> nodes) {
+    const std::string result = nodes.empty() ? "x" : "b:y:0";
+    source.library[name] = std::make_shared<SourceFunction>(SourceFunction{
+        name, {{"x", DType::kFloat32}}, {{"y", DType::kFloat32, result}}, std::move(nodes), {}});
+  };
+  define("self", {{"b", "self", {"x"}}});
+  EXPECT_THAT(SummaryOf(source, {"z"}), testing::ContainsRegex("Cannot run: .*calls itself"));
+  for (int i = 0; i < 40; ++i) {
+    const std::string next = fmt::format("f{}", i + 1);
+    define(fmt::format("f{}", i), {{"a", next, {"x"}}, {"b", next, {"x"}}});
+  }
+  define("f40", {});
+  EXPECT_THAT(SummaryOf(source, {"y"}), HasSubstr("pruned\n"));
+}
+
+TEST(PlanSummary, ShowsStepsFusedNodesAndTheArena) {
+  Subject subject = SubjectFor(DenseWith(), {"total"});
+  ASSERT_TRUE(subject.Specialize("x", {1000, 2}).ok());
+  const std::string text = Render(subject, "summary", true).value();
+  EXPECT_THAT(text, HasSubstr("Plan: 2 steps and an arena of 8.0 kB, for x [1000,2]\n"));
+  EXPECT_THAT(text, HasSubstr("    1  _FusedMatMul -> float32 [1000,2]\n         product, y\n"));
+  const Subject unsupported = SubjectFor(DenseWith("node { name: 'z' op: 'Acme' }"));
+  EXPECT_TRUE(FailsWith(Render(unsupported, "summary", true).status(), "Acme"));
+}
+
+TEST(PlanSummary, NeedsNoRank) {
+  const Subject subject = SubjectFor({{Input("x", Shape::UnknownRank()), {"y", "Exp", {"x"}}}, {}});
+  EXPECT_THAT(Render(subject, "summary", true).value(), HasSubstr("Plan: at most 1 step;"));
+}
+
+TEST(Subject, RefusesAShapeThatDoesNotSuit) {
+  Subject subject = SubjectFor(DenseWith());
+  EXPECT_TRUE(
+      FailsWith(subject.Specialize("x", {1, 3}), "must have shape [?,2], but has shape [1,3]"));
+  EXPECT_TRUE(FailsWith(subject.Specialize("z", {1, 2}), "the inputs are x"));
 }
 
 TEST(Subgraph, KeepsNeededNodesAndFunctions) {
