@@ -86,7 +86,21 @@ absl::StatusOr<Task> Frames::Locate(const Frame& top, std::string_view name) {
   return task;
 }
 
-absl::StatusOr<Reference> Frames::Resolve(const Frame* frame, std::string_view tensor) const {
+// Most inputs come just ahead of their reader, and the index of a large graph is not in the cache.
+const SourceNode* Frames::Find(const Frame& frame, std::string_view name,
+                               const SourceNode* reader) const {
+  constexpr ptrdiff_t kNeighbours = 3;
+  if (reader != nullptr) {
+    const auto& nodes = frame.function != nullptr ? frame.function->nodes : source_.nodes;
+    for (ptrdiff_t back = 1; back <= std::min(kNeighbours, reader - nodes.data()); ++back) {
+      if ((reader - back)->name == name) return reader - back;
+    }
+  }
+  return frame.nodes->Find(name);
+}
+
+absl::StatusOr<Reference> Frames::Resolve(const Frame* frame, std::string_view tensor,
+                                          const SourceNode* reader) const {
   TensorName name = ParseTensorName(tensor);
   const bool is_control = name.is_control;
   while (frame->function != nullptr && name.argument.empty()) {
@@ -98,8 +112,9 @@ absl::StatusOr<Reference> Frames::Resolve(const Frame* frame, std::string_view t
     tensor = frame->call->inputs[argument];
     name = ParseTensorName(tensor);
     frame = frame->caller;
+    reader = nullptr;
   }
-  const SourceNode* node = frame->nodes->Find(name.node);
+  const SourceNode* node = Find(*frame, name.node, reader);
   if (node == nullptr) return InvalidArgument("its input '{}' names no node", tensor);
   ASSIGN_OR_RETURN(Reference reference, ResolveAt({frame, node}, name));
   reference.is_control = is_control;

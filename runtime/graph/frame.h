@@ -75,8 +75,10 @@ class Frames {
   // From then on the tensor resolves to the value that is put there.
   Value& FeedOf(const Task& node, int output) { return feeds_[{node, output}]; }
 
-  // Follows a call's argument out to the tensor that the caller passes.
-  absl::StatusOr<Reference> Resolve(const Frame* frame, std::string_view tensor) const;
+  // Follows a call's argument out to the tensor that the caller passes. `reader`, a node of the
+  // frame, only speeds up the search.
+  absl::StatusOr<Reference> Resolve(const Frame* frame, std::string_view tensor,
+                                    const SourceNode* reader = nullptr) const;
   absl::StatusOr<Reference> ResolveAt(const Task& node, const TensorName& name) const;
 
   bool IsCall(const SourceNode& node) const { return internal::IsCall(source_, node, registry_); }
@@ -87,6 +89,7 @@ class Frames {
     ArgumentIndex arguments = {};
   };
 
+  const SourceNode* Find(const Frame& frame, std::string_view name, const SourceNode* reader) const;
   std::optional<int> OutputIndex(const SourceNode& node, const TensorName& name) const;
 
   const SourceGraph& source_;

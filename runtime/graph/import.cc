@@ -6,8 +6,10 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <map>
+#include <tuple>
 
 #include "tracefn/runtime/graph/declared.h"
 #include "tracefn/runtime/graph/frame.h"
@@ -27,6 +29,8 @@ namespace {
 constexpr size_t kNameBytesPerNode = 100;
 // A branch that fails gives its nodes back, but not the time that they took.
 constexpr size_t kMaxVisitedNodes = size_t{4} * kMaxInlinedNodes;
+
+constexpr size_t kNodesPerEntry = 8;
 
 // What the importers of a graph and of its bodies share.
 struct Session {
@@ -104,7 +108,6 @@ class Importer {
     ASSIGN_OR_RETURN(const NodeIndex nodes, NodeIndex::Build(source.nodes));
     const Frame top = {&nodes,
                        source.environment ? source.environment : std::make_shared<Environment>()};
-    outcome_of_.reserve(source.nodes.size());
     for (const Feed& feed : endpoints.feeds) RETURN_IF_ERROR(AddFeed(top, feed));
     std::vector<Value> results;
     bool lacking = false;
@@ -221,16 +224,23 @@ class Importer {
     return Read(reference);
   }
 
+  // Null until the task is opened. Neighbouring nodes share an entry, so that a walk through a
+  // large graph seldom leaves the cache.
+  Outcome*& OutcomeOf(const Task& task) {
+    const uintptr_t place = reinterpret_cast<uintptr_t>(task.node) / sizeof(SourceNode);
+    return entries_[{task.frame, place / kNodesPerEntry, task.result}][place % kNodesPerEntry];
+  }
+
   absl::Status Open(const Task task, std::vector<OpenTask>& open) {
     if (task.node == nullptr) return absl::OkStatus();
-    const auto [entry, is_new] = outcome_of_.try_emplace(task);
-    if (!is_new) {
-      if (entry->second->finished) return absl::OkStatus();
+    Outcome*& outcome = OutcomeOf(task);
+    if (outcome != nullptr) {
+      if (outcome->finished) return absl::OkStatus();
       // A loop made of unsupported ops is a cycle too, and they are the cause to name.
       if (!session_.unsupported.empty()) return session_.ListLacks();
       return At(task, InvalidArgument("the graph has a cycle: this node depends on itself"));
     }
-    entry->second = &outcomes_.emplace_back();
+    outcome = &outcomes_.emplace_back();
     RETURN_IF_ERROR(session_.Count(1));
     const bool is_call = frames_.IsCall(*task.node);
     if (!is_call && DefinitionOf(*task.node, session_.registry) == nullptr &&
@@ -238,19 +248,19 @@ class Importer {
       session_.unsupported[task.node->op] = task.frame->FullName(*task.node);
     }
     std::vector<Reference> needs;
-    RETURN_IF_ERROR(At(task, is_call ? ListCallNeeds(task, needs)
-                                     : ResolveAll(task.frame, task.node->inputs, needs)));
+    RETURN_IF_ERROR(At(
+        task, is_call ? ListCallNeeds(task, needs) : ResolveAll(task, task.node->inputs, needs)));
     open.push_back({task, &outcomes_.back(), std::move(needs)});
     return absl::OkStatus();
   }
 
   // Control inputs come first, so that an assertion fails ahead of the work that it guards.
-  absl::Status ResolveAll(const Frame* frame, std::span<const std::string> tensors,
+  absl::Status ResolveAll(const Task& reader, std::span<const std::string> tensors,
                           std::vector<Reference>& needs) const {
     for (const bool control : {true, false}) {
       for (const std::string& tensor : tensors) {
         if (tensor.starts_with('^') != control) continue;
-        ASSIGN_OR_RETURN(needs.emplace_back(), frames_.Resolve(frame, tensor));
+        ASSIGN_OR_RETURN(needs.emplace_back(), frames_.Resolve(reader.frame, tensor, reader.node));
       }
     }
     return absl::OkStatus();
@@ -276,7 +286,7 @@ class Importer {
       return absl::OkStatus();
     }
     const auto controls = std::span(task.node->inputs).subspan(callee->function->arguments.size());
-    RETURN_IF_ERROR(ResolveAll(task.frame, controls, needs));
+    RETURN_IF_ERROR(ResolveAll(task, controls, needs));
     for (const std::string& effect : callee->function->effects) {
       ASSIGN_OR_RETURN(needs.emplace_back(), frames_.Resolve(callee, "^" + effect));
     }
@@ -286,7 +296,7 @@ class Importer {
   // The tensor of a finished task. For a control input there is none, and the node is made to run.
   absl::StatusOr<Found> Read(const Reference& reference) {
     if (reference.task.node == nullptr) return Found{reference.given};
-    const Outcome& outcome = *outcome_of_.at(reference.task);
+    const Outcome& outcome = *OutcomeOf(reference.task);
     if (!outcome.lack.ok()) return Found{{}, outcome.lack};
     if (!reference.is_control && reference.output >= std::ssize(outcome.outputs)) {
       return InvalidArgument("node '{}' has no output {}: it has {}", reference.task.node->name,
@@ -390,7 +400,9 @@ class Importer {
   Graph graph_;
   bool fetches_handles_ = false;
   std::deque<Outcome> outcomes_;
-  absl::flat_hash_map<Task, Outcome*> outcome_of_;
+  absl::flat_hash_map<std::tuple<const Frame*, uintptr_t, int>,
+                      std::array<Outcome*, kNodesPerEntry>>
+      entries_;
 };
 
 }  // namespace
