@@ -38,6 +38,7 @@ struct UsersRule {
                  location));
     }
     std::vector<Tensor> gradients;
+    gradients.reserve(sources.size());
     for (const Watchable& given : of_inputs) {
       gradients.push_back(given.is_variable ? ReadVariable(given.tensor, location) : given.tensor);
     }
@@ -227,6 +228,7 @@ std::vector<Tensor> ApplyCustomGradient(const std::vector<Watchable>& inputs,
   }
   const CallSite site(location);
   std::vector<Tensor> results;
+  results.reserve(rule.call.results.size());
   for (const Watchable& result : rule.call.results) results.push_back(result.tensor);
   return IsTracing() ? ApplyInTrace(std::move(results), rule)
                      : ApplyEagerly(std::move(results), std::move(rule));

@@ -120,6 +120,7 @@ class BackwardPass {
 
   void PassBack(const TapeEntry& entry) {
     std::vector<Tensor> output_gradients;
+    output_gradients.reserve(entry.outputs.size());
     for (const Tensor& output : entry.outputs) {
       output_gradients.push_back(IsDifferentiable(output) ? TakeSum(output) : Tensor());
     }
