@@ -12,7 +12,7 @@ using Role = DiagramNode::Role;
 
 constexpr size_t kLabelBytes = 60;
 constexpr size_t kMostListed = 6;
-// Graphviz takes minutes to lay out the clusters and edge labels of a larger graph.
+// A larger graph gets no clusters and straight edges, which are quicker to lay out.
 constexpr size_t kMostClusteredNodes = 400;
 constexpr int kMostClusterDepth = 8;
 

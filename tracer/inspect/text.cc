@@ -1,5 +1,8 @@
 #include "tracefn/tracer/inspect/text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+
 #include <algorithm>
 
 #include "tracefn/runtime/formats/array_text.h"
@@ -36,6 +39,10 @@ std::string ValueText(const Array& value) {
   const bool is_cut = value.size() > kMostShownItems;
   std::string elements = ArrayText(is_cut ? value.View({kMostShownItems / 2}) : value);
   std::erase(elements, '\n');
+  if (value.dtype() != DType::kString) {  // columns mean nothing on one line
+    absl::RemoveExtraAsciiWhitespace(&elements);
+    absl::StrReplaceAll({{"[ ", "["}, {" ]", "]"}}, &elements);
+  }
   if (is_cut) elements.insert(elements.size() - 1, " ...");
   return fmt::format("{} = {}", type, Cut(elements));
 }

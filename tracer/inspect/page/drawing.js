@@ -35,7 +35,7 @@ function timeText(us) {
 
 function listed(texts) {
   if (texts.length <= MOST_LISTED) return texts;
-  return [...texts.slice(0, MOST_LISTED - 1), `and ${texts.length - MOST_LISTED + 1} more`];
+  return [...texts.slice(0, MOST_LISTED - 1), `${texts.length - MOST_LISTED + 1} more`];
 }
 
 // A small constant's value, and else its type.
@@ -49,10 +49,13 @@ function linesOf(item) {
   const {node, nodes} = item;
   if (node) {
     const fused = (node.computes ?? []).map(origin => origin.op);
-    const parameters = node.inputs.filter(input => !input.node.item && input.output !== CONTROL);
+    const parameters =
+        node.inputs.filter(input => !input.node.item && input.output !== CONTROL).map(parameterText);
+    const together = parameters.join(', ');
+    const fitsALine = parameters.length > 1 && together.length <= 24;
     return [
       node.op, ...(item.label === node.op ? [] : [item.label]), ...(fused.length > 1 ? [listed(fused).join(' + ')] : []),
-      ...listed(parameters.map(input => `with ${parameterText(input)}`)),
+      ...listed(fitsALine ? [together] : parameters).map(text => `with ${text}`),
       ...listed(node.outputs.map(type => `→ ${type}`)),
     ];
   }

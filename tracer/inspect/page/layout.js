@@ -2,8 +2,9 @@
 //
 // A vertex has a width and a height, and a port is pinned to the 'top' or the 'bottom'. A link has
 // `from`, `to`, a `source` that it shares with the links that may run along with it, and the offsets
-// `fromDx` and `toDx` of its ends from their vertices' middles. Each vertex gets its middle `x`, its
-// top `y` and its `row`, and each link its `bends`: a vertex in each row that it passes.
+// `fromDx` and `toDx` of its ends from their vertices' middles. It is `back` if it is known to close a
+// cycle. Each vertex gets its middle `x`, its top `y` and its `row`, and each link its `bends`: a
+// vertex in each row that it passes.
 
 const ROW_GAP = 24;
 const BOX_GAP = 20;
@@ -12,7 +13,7 @@ const SWEEPS = 4;
 
 function layOut(vertices, links) {
   for (const vertex of vertices) Object.assign(vertex, {ins: [], outs: [], above: [], below: []});
-  for (const link of links) link.from.outs.push(link);
+  for (const link of links) if (!link.back) link.from.outs.push(link);
   const sorted = sortAndBreakCycles(vertices);
   const rows = assignRows(sorted);
   const chains = addBends(links, rows);

@@ -12,8 +12,13 @@ function problem(text) {
   return Object.assign(html('p', text), {className: 'problem'});
 }
 
+// The last scope and the name itself: a link's tooltip has the rest.
+function briefly(name) {
+  return name.split('/').slice(-2).join('/');
+}
+
 // The page listens for clicks on anything that has a `node`.
-function linkTo(node, text = shortened(node.name)) {
+function linkTo(node, text = briefly(node.name)) {
   return Object.assign(html('button', text), {node, title: node.name});
 }
 
@@ -48,8 +53,8 @@ function overview(graph, total) {
 
 function details(node, total) {
   const inputCells = ({node: from, output}) => [
-    linkTo(from, shortened(from.name) + (output > 0 ? `:${output}` : '')),
-    output === CONTROL ? 'runs first' : from.variable ?? from.outputs[output] ?? '?',
+    linkTo(from, briefly(from.name) + (output > 0 ? `:${output}` : '')),
+    output === CONTROL ? 'runs first' : parameterText({node: from, output}),
   ];
   const facts = [
     ['source', node.source], ['variable', node.variable], ['step', node.step],
@@ -61,7 +66,7 @@ function details(node, total) {
     ...(node.pruned ? [html('p', 'Pruned: no output or effect needs it, so it does not run.')] : []),
     ...(node.unsupported ? [problem('This op is not supported.')] : []),
     ...table('About', facts, fact => fact),
-    ...table('Computes', node.computes ?? [], origin => [shortened(origin.name), origin.op]),
+    ...table('Computes', node.computes ?? [], origin => [briefly(origin.name), origin.op]),
     ...table('Inputs', node.inputs, inputCells),
     ...table('Outputs', node.outputs, (type, i) => [`${i}`, type]),
     ...table('Attributes', node.attributes, attribute => attribute),

@@ -151,6 +151,7 @@ function connect(root) {
         link.targets.add(target);
         link.control &&= input.output === CONTROL;
         link.pruned &&= Boolean(node.pruned);
+        link.back = from.node?.op === 'NextIteration' && !to.pin;
       };
       const up = ancestry(source);
       const fork = up.findIndex((item, i) => item !== down[i]);
