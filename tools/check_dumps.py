@@ -19,7 +19,7 @@ try:
 except ImportError:
     GraphDef = None
 
-# Python's parsers of text take minutes over large weights.
+# Python's parsers of text are slow over large weights.
 MOST_PARSED_BYTES = int(os.environ.get("TRACEFN_MOST_PARSED_BYTES", 1_000_000))
 
 

@@ -248,7 +248,7 @@ class Reader {
   // A string's content, or a number or a keyword as it is spelt.
   absl::StatusOr<std::string> ReadWord() {
     if (!Take("\"")) {
-      const std::string word(rest_.substr(0, rest_.find_first_of(" \t\r\n,:[]{}\"")));
+      std::string word(rest_.substr(0, rest_.find_first_of(" \t\r\n,:[]{}\"")));
       rest_.remove_prefix(word.size());
       if (word.empty()) return Expected("a value");
       return word;
