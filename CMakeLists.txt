@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(tracefn VERSION 0.1.0 LANGUAGES CXX)
 
 option(TRACEFN_BUILD_TOOLS "Build the command, the demo and the benchmark" ${PROJECT_IS_TOP_LEVEL})
+option(TRACEFN_BUILD_C_API "Build libtracefn_c, TensorFlow's C API" ${PROJECT_IS_TOP_LEVEL})
 option(TRACEFN_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TRACEFN_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -21,6 +22,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/link_privately.cmake)
 # Only Highway's headers are used: see ops/simd/dispatch.h.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
@@ -28,7 +30,7 @@ find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 set(include_root ${PROJECT_BINARY_DIR}/include)
 set(generated_root ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${include_root}/tracefn ${generated_root})
-foreach(entry proto runtime ops tracer tools tests tracefn.h proto.h)
+foreach(entry proto runtime ops tracer c_api tools tests tracefn.h proto.h)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${include_root}/tracefn/${entry} SYMBOLIC)
 endforeach()
 
@@ -89,6 +91,9 @@ target_link_libraries(tracefn PRIVATE tracefn::farmhash tracefn::re2 tracefn::ut
 add_library(tracefn_internal INTERFACE)
 target_link_libraries(tracefn_internal INTERFACE tracefn ${abseil} Threads::Threads)
 
+if(TRACEFN_BUILD_C_API)
+  add_subdirectory(c_api)
+endif()
 if(TRACEFN_BUILD_TOOLS)
   add_subdirectory(tools)
 endif()

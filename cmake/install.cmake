@@ -8,6 +8,11 @@ install(TARGETS tracefn EXPORT tracefnTargets)
 if(TARGET tracefn_command)
   install(TARGETS tracefn_command)
 endif()
+if(TARGET tracefn_c)
+  install(TARGETS tracefn_c EXPORT tracefnTargets)
+  install(FILES c_api/c_api.h DESTINATION ${headers}/c_api)
+  install(DIRECTORY c_api/compat DESTINATION ${headers}/c_api)
+endif()
 
 install(FILES tracefn.h proto.h DESTINATION ${headers})
 install(DIRECTORY tracer DESTINATION ${headers} FILES_MATCHING PATTERN *.h
@@ -20,5 +25,5 @@ install(DIRECTORY ${generated_root}/tracefn/proto DESTINATION ${headers} FILES_M
 install(EXPORT tracefnTargets NAMESPACE tracefn:: DESTINATION ${package})
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/tracefnConfigVersion.cmake
   COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/tracefnConfig.cmake cmake/dependencies.cmake
+install(FILES cmake/tracefnConfig.cmake cmake/dependencies.cmake cmake/link_privately.cmake
   ${PROJECT_BINARY_DIR}/tracefnConfigVersion.cmake DESTINATION ${package})

@@ -14,6 +14,9 @@ file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE
 if(NOT TRACEFN_BUILD_TOOLS)
   list(FILTER test_sources EXCLUDE REGEX "^tools/")
 endif()
+if(NOT TRACEFN_BUILD_C_API)
+  list(FILTER test_sources EXCLUDE REGEX "^c_api/")
+endif()
 foreach(source ${test_sources})
   cmake_path(GET source PARENT_PATH folder)
   string(REPLACE "/" "_" target ${folder}_test)
@@ -44,6 +47,14 @@ add_custom_command(OUTPUT ${written_code} COMMAND tracer_inspect_write_code ${wr
   DEPENDS tracer_inspect_write_code WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 target_sources(tracer_inspect_code_test PRIVATE ${written_code})
 target_include_directories(tracer_inspect_code_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+if(TRACEFN_BUILD_C_API)
+  target_link_libraries(c_api_test PRIVATE tracefn_c)
+  # These tests read ELF files and steer the loader.
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING)
+    add_subdirectory(c_api)
+  endif()
+endif()
 
 add_test(NAME Package.AConsumerBuildsAgainstTheInstallation COMMAND ${CMAKE_COMMAND}
   -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DBUILD_DIR=${PROJECT_BINARY_DIR}
