@@ -33,10 +33,41 @@ class Binder {
                                            : Converted(input, argument.as_operand(argument.value)));
   }
 
-  void Bind(std::string_view name, const Operand& operand) {
-    location_ = operand.location();
-    const size_t input = InputNamed(name);
-    Bind(input, Converted(input, operand));
+  void BindByName(std::span<const ConcreteFunction::NamedInput> inputs) {
+    const auto is_given = [&](size_t input) {
+      return std::ranges::count(inputs, InputName(input), &ConcreteFunction::NamedInput::name) > 0;
+    };
+    for (const auto& [name, value] : inputs) {
+      location_ = value.operand.location();
+      const NamedComposite* whole = FindComposite(concrete_.composite_inputs(), name);
+      if (value.ragged.is_ragged()) {
+        BindWhole(whole, name, AnyArgument(value.ragged));
+      } else if (value.sparse.has_value()) {
+        BindWhole(whole, name, AnyArgument(value.sparse));
+      } else if (whole != nullptr && !is_given(whole->components.back())) {
+        BindDense(*whole, value.operand);
+      } else {
+        const size_t input = InputNamed(name);
+        Bind(input, Converted(input, value.operand));
+      }
+    }
+  }
+
+  // One argument for each dense, ragged or sparse input. False if there are not that many.
+  bool BindWholes(std::span<const AnyArgument> arguments) {
+    const Composites& composites = concrete_.composite_inputs();
+    size_t wholes = inputs_.size();
+    for (const NamedComposite& whole : composites) wholes -= whole.components.size() - 1;
+    const auto is_leaf = [](const AnyArgument& argument) {
+      return argument.is_composite || argument.as_operand != nullptr;
+    };
+    if (arguments.size() != wholes || !std::ranges::all_of(arguments, is_leaf)) return false;
+    auto argument = arguments.begin();
+    for (size_t input = 0; input < inputs_.size(); ++input) {
+      const NamedComposite* whole = CompositeWith(composites, input);
+      if (whole == nullptr || whole->components[0] == input) BindLeaf(input, *argument++);
+    }
+    return true;
   }
 
   size_t InputNamed(std::string_view name) const {
@@ -65,9 +96,10 @@ class Binder {
       if (inputs_[i] == nullptr) Fail(fmt::format("is missing its input '{}'", InputName(i)));
     }
     CheckVariables();
+    CheckDenseShapes();
     Tensors results = concrete_.Call(inputs_, location_);
     return MakeOutputs({std::move_iterator(results.begin()), std::move_iterator(results.end())},
-                       concrete_.shared_output_names());
+                       concrete_.shared_output_names(), concrete_.shared_composite_outputs());
   }
 
   [[noreturn]] void FailOnCount(size_t given) const {
@@ -85,6 +117,56 @@ class Binder {
     }
     return converted_.emplace_front(
         TensorAccess::Make(ToArray(*operand.literal(), dtype, location_)));
+  }
+
+  // `input` is the first of the leaf's.
+  void BindLeaf(size_t input, const AnyArgument& argument) {
+    const NamedComposite* whole = CompositeWith(concrete_.composite_inputs(), input);
+    if (argument.is_composite) return BindWhole(whole, InputName(input), argument);
+    if (whole != nullptr) return BindDense(*whole, argument.as_operand(argument.value));
+    Bind(input, argument);
+  }
+
+  void BindWhole(const NamedComposite* whole, std::string_view name, const AnyArgument& argument) {
+    KeyTokens tokens;
+    argument.flatten(argument.value, tokens);
+    const TypeSpec given = SpecOf(TraceKey(tokens.span()).parts());
+    if (whole == nullptr) {
+      Fail(fmt::format("takes a dense tensor for '{}', but got a {}", InputName(InputNamed(name)),
+                       given));
+    }
+    CheckCast(given, whole->spec, Context(*whole), location_);
+    for (size_t i = 0; i < whole->components.size(); ++i) {
+      Bind(whole->components[i], TensorOf(tokens.span()[1 + i]));
+    }
+  }
+
+  // Only nested lists stand for a ragged tensor.
+  void BindDense(const NamedComposite& whole, const Operand& operand) {
+    const TypeSpec& spec = whole.spec;
+    if (operand.literal() == nullptr || spec.ragged_rank() == 0) {
+      Fail(fmt::format("takes a {} for '{}', but got a dense tensor", spec, spec.name()));
+    }
+    const RaggedTensor& rows = from_lists_.emplace_front(ragged::constant(
+        *operand.literal(), {spec.dtype(), spec.ragged_rank(), spec.component_specs()[1].dtype()},
+        location_));
+    BindWhole(&whole, spec.name(), AnyArgument(rows));
+  }
+
+  std::string Context(const NamedComposite& whole) const {
+    return fmt::format("input '{}' of {}", whole.spec.name(), concrete_.name());
+  }
+
+  // A trace takes for granted what it knows of a dense shape, however that is given.
+  void CheckDenseShapes() const {
+    for (const NamedComposite& whole : concrete_.composite_inputs()) {
+      if (whole.spec.kind() != TypeSpec::Kind::kSparse) continue;
+      const auto part = [&](size_t i) { return *inputs_[whole.components[i]]; };
+      if (part(2).is_symbolic()) continue;
+      const SparseTensor given = SparseAccess::Make(part(0), part(1), part(2));
+      CheckCast(SparseTensorSpec(given.shape(), given.dtype()), whole.spec, Context(whole),
+                location_);
+    }
   }
 
   // Their handles all look alike.
@@ -113,8 +195,14 @@ class Binder {
   }
 
   void BindParameter(size_t position, KeyParts traced, const AnyArgument& argument) {
-    if (traced[0].token.is_tensor() && argument.as_operand != nullptr) {
-      return Bind(next_input_++, argument);
+    if (traced[0].token.is_tensor() && (argument.is_composite || argument.as_operand != nullptr)) {
+      return BindLeaf(next_input_++, argument);
+    }
+    if (traced[0].token.is_composite() &&
+        (argument.is_composite || argument.as_operand != nullptr)) {
+      BindLeaf(next_input_, argument);
+      next_input_ += SpecOf(traced).component_specs().size();
+      return;
     }
     KeyTokens tokens;
     if (argument.flatten != nullptr) argument.flatten(argument.value, tokens);
@@ -154,6 +242,7 @@ class Binder {
   const Concrete& concrete_;
   absl::InlinedVector<const Tensor*, 8> inputs_;
   std::forward_list<Tensor> converted_;
+  std::forward_list<RaggedTensor> from_lists_;
   size_t next_input_ = 0;
   SourceLocation location_;
 };
@@ -163,6 +252,7 @@ bool AreFlat(std::span<const AnyArgument> arguments, const Concrete& concrete) {
   if (arguments.size() != concrete.inputs().size()) return false;
   const bool is_plain = concrete.arguments().parts().size() == arguments.size();
   return std::ranges::all_of(arguments, [&](const AnyArgument& argument) {
+    if (argument.is_composite) return false;
     return argument.is_tensor || (is_plain && argument.as_operand != nullptr);
   });
 }
@@ -179,7 +269,7 @@ Outputs ConcreteFunction::Call(std::span<const internal::AnyArgument> arguments)
   internal::Binder binder(concrete());
   if (internal::AreFlat(arguments, concrete())) {
     for (size_t i = 0; i < arguments.size(); ++i) binder.Bind(i, arguments[i]);
-  } else {
+  } else if (concrete().result_pattern() != nullptr || !binder.BindWholes(arguments)) {
     binder.BindInOrder(arguments);
   }
   return binder.Call();
@@ -187,7 +277,7 @@ Outputs ConcreteFunction::Call(std::span<const internal::AnyArgument> arguments)
 
 Outputs ConcreteFunction::operator()(std::initializer_list<NamedInput> inputs) const {
   internal::Binder binder(concrete());
-  for (const NamedInput& input : inputs) binder.Bind(input.name, input.value);
+  binder.BindByName(inputs);
   return binder.Call();
 }
 
@@ -226,6 +316,14 @@ std::vector<TensorSpec> ConcreteFunction::outputs() const {
                        concrete().output_names()[specs.size()]);
   }
   return specs;
+}
+
+std::vector<TypeSpec> ConcreteFunction::structured_inputs() const {
+  return internal::Structured(inputs(), concrete().composite_inputs());
+}
+
+std::vector<TypeSpec> ConcreteFunction::structured_outputs() const {
+  return internal::Structured(outputs(), concrete().composite_outputs());
 }
 
 std::string ConcreteFunction::pretty_printed_signature() const {

@@ -25,6 +25,8 @@ struct AnyArgument {
   template <typename T>
   explicit AnyArgument(const T& given)
       : value(&given), is_tensor(std::convertible_to<const T&, Tensor>) {
+    if constexpr (RaggedLike<T>) is_composite = given.is_ragged();
+    if constexpr (std::same_as<T, SparseTensor>) is_composite = given.has_value();
     if constexpr (std::same_as<T, Tensor>) tensor = &given;
     if constexpr (Traceable<ParameterFor<T>>) {
       flatten = [](const void* value, KeyTokens& tokens) {
@@ -38,9 +40,29 @@ struct AnyArgument {
 
   const void* value;
   bool is_tensor;  // or something that gives one
+  bool is_composite = false;
   const Tensor* tensor = nullptr;
   void (*flatten)(const void* value, KeyTokens& tokens) = nullptr;
   Operand (*as_operand)(const void* value) = nullptr;
+};
+
+// A value for an input of any kind.
+struct InputValue {
+  template <typename T>
+    requires(!CompositeType<T> && OperandLike<T>)
+  InputValue(const T& value, SourceLocation at = SourceLocation::Here())
+      : operand(OperandAt(value, at)) {}
+  InputValue(std::initializer_list<Literal> items, SourceLocation at = SourceLocation::Here())
+      : operand(items, at) {}
+  template <RaggedLike R>
+  InputValue(const R& value, SourceLocation at = SourceLocation::Here())
+      : operand(value.flat_values(), at), ragged(value) {}
+  InputValue(const SparseTensor& value, SourceLocation at = SourceLocation::Here())
+      : operand(value.values(), at), sparse(value) {}
+
+  Operand operand;  // of a composite, its values
+  MaybeRagged ragged;
+  SparseTensor sparse;
 };
 
 }  // namespace internal
@@ -54,7 +76,7 @@ class ConcreteFunction {
  public:
   struct NamedInput {
     std::string_view name;
-    Operand value;
+    internal::InputValue value;
   };
 
   ConcreteFunction() = default;  // no function: anything but has_value() throws ValueError
@@ -70,7 +92,8 @@ class ConcreteFunction {
     return Call(
         std::array<internal::AnyArgument, sizeof...(Given)>{internal::AnyArgument(arguments)...});
   }
-  // By name: f({{"image", image}}).
+  // By name: f({{"image", image}}). A ragged or sparse input is given whole, or as its components.
+  // Plain data for a ragged one is nested lists, unless its other components are given too.
   Outputs operator()(std::initializer_list<NamedInput> inputs) const;
   Outputs operator()(const std::map<std::string, Tensor>& inputs) const;
   // One tensor for each input.
@@ -81,6 +104,9 @@ class ConcreteFunction {
   // member if the function returns a map or a struct of tensors, and else output_0, output_1...
   std::vector<TensorSpec> inputs() const;
   std::vector<TensorSpec> outputs() const;
+  // The same, with each ragged or sparse one as a whole in place of its components.
+  std::vector<TypeSpec> structured_inputs() const;
+  std::vector<TypeSpec> structured_outputs() const;
   std::string pretty_printed_signature() const;
 
   Graph graph() const;

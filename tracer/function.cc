@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include "tracefn/tracer/internal/composites.h"
 #include "tracefn/tracer/internal/literals.h"
 #include "tracefn/tracer/internal/retrace_log.h"
 #include "tracefn/tracer/internal/settings.h"
@@ -91,41 +92,46 @@ class FunctionState {
   // Turns the tokens of plain data into those of tensors, which point into `converted`.
   void ConvertLiterals(Invocation& invocation, Tensors& converted) const {
     const std::span<KeyToken> tokens = invocation.arguments.span();
-    const std::vector<TensorSpec>& specs = options_.input_signature;
+    const TypeSpecs& specs = options_.input_signature;
     converted.reserve(std::ranges::count(tokens, &kLiteralToken, &KeyToken::type));
     size_t position = 0;
-    for (KeyToken& token : tokens) {
+    for (size_t i = 0; i < tokens.size(); ++i) {
+      KeyToken& token = tokens[i];
       if (token.type == &kLiteralToken) {
         const DType dtype = position < specs.size() ? specs[position].dtype() : DType::kInvalid;
         converted.push_back(TensorAccess::Make(
             ToArray(*static_cast<const Literal*>(token.pointer), dtype, invocation.location)));
         token = TensorToken(converted.back());
       }
-      if (TakesSpec(token)) ++position;
+      if (token.is_composite()) i += token.children();
+      if (token.is_composite() || TakesSpec(token)) ++position;
     }
   }
 
   // The key of the arguments, with the input signature in place of their own dtypes and shapes.
   TraceKey KeyFor(Invocation& invocation) const {
     TraceKey key(invocation.arguments.span());
-    const std::vector<TensorSpec>& specs = options_.input_signature;
+    const TypeSpecs& specs = options_.input_signature;
     if (specs.empty()) return key;
-    const auto tensors = std::ranges::count_if(invocation.arguments.span(), TakesSpec);
-    if (tensors != std::ssize(specs)) {
+    std::vector<KeyParts> leaves = LeavesOf(key.parts());
+    std::erase_if(leaves, [](KeyParts leaf) { return leaf[0].dtype == DType::kResource; });
+    if (leaves.size() != specs.size()) {
       throw TypeError(
           AtLine(fmt::format("the input_signature of {} has {} specs, but the arguments "
                              "have {} tensors",
-                             options_.name, specs.size(), tensors),
+                             options_.name, specs.size(), leaves.size()),
                  invocation.location));
     }
-    size_t position = 0;
-    for (KeyPart& part : key.parts()) {
-      if (!part.token.is_tensor() || part.dtype == DType::kResource) continue;
-      const TensorSpec& spec = specs[position];
-      CheckCast(part.spec(), spec, fmt::format("input {} of {}", position++, options_.name),
+    for (size_t i = 0; i < specs.size(); ++i) {
+      CheckCast(SpecOf(leaves[i]), specs[i], fmt::format("input {} of {}", i, options_.name),
                 invocation.location);
-      part.shape = ToShape(spec.shape());
-      part.name = spec.name();
+      KeyPart* part = &key.parts()[leaves[i].data() - key.parts().data()];
+      if (specs[i].kind() == TypeSpec::Kind::kSparse) part->shape = ToShape(specs[i].shape());
+      if (part->token.is_composite()) ++part;
+      for (const TensorSpec& component : specs[i].component_specs()) {
+        part->shape = ToShape(component.shape());
+        part++->name = component.name();
+      }
     }
     return key;
   }
@@ -187,7 +193,7 @@ ConcreteFunction FunctionBase::GetConcrete(Invocation& invocation) const {
   return ConcreteAccess::Make(state().GetConcrete(invocation));
 }
 
-const std::vector<TensorSpec>& FunctionBase::InputSignature(size_t size) const {
+const TypeSpecs& FunctionBase::InputSignature(size_t size) const {
   const FunctionOptions& options = state().options();
   if (options.input_signature.size() != size) {
     throw TypeError(

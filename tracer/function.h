@@ -21,9 +21,9 @@ struct FunctionOptions {
   std::string name = "function";
   // The parameters' names, for placeholders and messages. Those left out are args_0, args_1...
   std::vector<std::string> args = {};
-  // One spec for each tensor among the arguments, in order. Tensors then cause no retrace: one that
-  // does not fit is a TypeError, and plain data is converted to the spec's dtype.
-  std::vector<TensorSpec> input_signature = {};
+  // One spec for each dense, ragged or sparse tensor among the arguments, in order. They then cause
+  // no retrace: one that does not fit is a TypeError, and plain data gets the spec's dtype.
+  TypeSpecs input_signature = {};
   // A new trace leaves open the dimensions in which it differs from earlier ones.
   bool reduce_retracing = false;
   // Past this many, the trace that has been unused for longest is dropped.
@@ -172,16 +172,27 @@ using Received =
 // What get_concrete_function takes for a parameter of type T: also specs in place of tensors.
 template <typename Given, typename T>
 concept Describes =
-    std::same_as<ParameterFor<Given>, T> || std::convertible_to<const Given&, Received<T>>;
+    std::same_as<ParameterFor<Given>, T> || std::convertible_to<const Given&, Received<T>> ||
+    (CompositeType<T> && std::derived_from<Given, TypeSpec>);
 
 template <typename T, typename Given>
 decltype(auto) Receive(const Given& given) {
-  if constexpr (std::same_as<ParameterFor<Given>, T>) {
+  if constexpr (std::same_as<ParameterFor<Given>, T> || std::derived_from<Given, TypeSpec>) {
     return given;
   } else if constexpr (std::same_as<T, Tensor>) {
     return TensorArgument(given, {});
   } else {
     return static_cast<Received<T>>(given);
+  }
+}
+
+// What stands for a parameter of type T, out of an input signature.
+template <typename T>
+const auto& SpecFor(const TypeSpec& spec) {
+  if constexpr (CompositeType<T>) {
+    return spec;
+  } else {
+    return RequireKind(spec, TypeSpec::Kind::kDense).component_specs()[0];
   }
 }
 
@@ -233,7 +244,7 @@ class FunctionBase {
     return GetConcrete(invocation);
   }
   // TypeError unless there is one of `size` specs.
-  const std::vector<TensorSpec>& InputSignature(size_t size) const;
+  const TypeSpecs& InputSignature(size_t size) const;
 
  private:
   FunctionState& state() const;
@@ -275,7 +286,7 @@ class Function<R(Parameters...)> : public internal::FunctionBase {
     return CallAs<Signature>(body_, arguments...);
   }
 
-  // The trace that a call would run. A TensorSpec may stand for any tensor.
+  // The trace that a call would run. A spec may stand for any tensor of its kind.
   template <typename... Given>
     requires(sizeof...(Given) == sizeof...(Parameters) &&
              (internal::Describes<Given, internal::Held<Parameters>> && ...))
@@ -284,11 +295,14 @@ class Function<R(Parameters...)> : public internal::FunctionBase {
   }
   // The trace for the input_signature.
   ConcreteFunction get_concrete_function() const
-    requires(sizeof...(Parameters) > 0 && (std::same_as<internal::Held<Parameters>, Tensor> && ...))
+    requires(sizeof...(Parameters) > 0 && ((std::same_as<internal::Held<Parameters>, Tensor> ||
+                                            internal::CompositeType<internal::Held<Parameters>>) &&
+                                           ...))
   {
-    const std::vector<TensorSpec>& specs = InputSignature(sizeof...(Parameters));
+    const TypeSpecs& specs = InputSignature(sizeof...(Parameters));
     return [&]<size_t... I>(std::index_sequence<I...>) {
-      return this->template TraceAs<Signature>(body_, specs[I]...);
+      return this->template TraceAs<Signature>(
+          body_, internal::SpecFor<internal::Held<Parameters>>(specs[I])...);
     }(std::index_sequence_for<Parameters...>());
   }
 

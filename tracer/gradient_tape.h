@@ -42,15 +42,16 @@ struct Watchable {
 template <typename Structure>
 std::vector<Watchable> WatchablesOf(const Structure& structure) {
   std::vector<Watchable> leaves;
-  const auto collect = [&](const auto& leaf) { return leaves.emplace_back(leaf).tensor; };
+  const OnValues collect = {[&](const auto& leaf) { return leaves.emplace_back(leaf).tensor; }};
   Rebuild<ResultFor<Structure>>(structure, collect);
   return leaves;
 }
 
-// Like `structure`, with `gradients` in the places of its leaves.
+// Like `structure`, with `gradients` in the places of its leaves. That of a ragged or sparse tensor
+// has its rows or its entries.
 template <typename Structure>
 ResultFor<Structure> PackGradients(const Structure& structure, std::vector<Tensor> gradients) {
-  auto take = [next = gradients.data()](const auto&) mutable { return std::move(*next++); };
+  OnValues take = {[next = gradients.data()](const auto&) mutable { return std::move(*next++); }};
   return Rebuild<ResultFor<Structure>>(structure, take);
 }
 

@@ -32,6 +32,8 @@ enum class TokenKind : uint8_t {
   kStruct,
   kOptional,
   kVariable,  // its description, which of the call's variables it is, and its handle
+  kRagged,    // its components and, if any dimension is uniform, the length of each or -1
+  kSparse,    // its components. `pointer` is the SparseTensor or TypeSpec, for its dense shape.
 };
 
 struct ObjectOps {
@@ -72,6 +74,12 @@ inline constexpr TokenType kLiteralToken = {TokenKind::kLiteral};
 inline constexpr TokenType kTextToken = {TokenKind::kText};
 inline constexpr TokenType kModuleToken = {TokenKind::kModule};
 inline constexpr TokenType kVariableToken = {TokenKind::kVariable};
+inline constexpr TokenType kRaggedToken = {TokenKind::kRagged};
+inline constexpr TokenType kSparseToken = {TokenKind::kSparse};
+inline constexpr TokenType kSparseSpecToken = {TokenKind::kSparse};
+
+// The `bits` of a tensor whose first dimension is no part of the key.
+inline constexpr uint64_t kAnyLength = 1;
 
 // A leaf, or the start of a structure. It owns nothing.
 struct KeyToken {
@@ -81,6 +89,7 @@ struct KeyToken {
 
   TokenKind kind() const { return type->kind; }
   bool is_tensor() const { return kind() <= TokenKind::kLiteral; }
+  bool is_composite() const { return kind() == TokenKind::kRagged || kind() == TokenKind::kSparse; }
   std::string_view text() const { return {static_cast<const char*>(pointer), bits}; }
   size_t children() const { return kind() >= TokenKind::kTuple ? bits : 0; }
 };

@@ -15,6 +15,7 @@
 
 namespace tracefn {
 
+class MaybeRagged;
 class Variable;
 
 namespace internal {
@@ -31,6 +32,10 @@ class Operand {
   Operand(Tensor tensor, SourceLocation location = SourceLocation::Here())
       : tensor_(std::move(tensor)), location_(location) {}
   Operand(const Variable& variable, SourceLocation location = SourceLocation::Here());
+  // ValueError if it is ragged.
+  template <std::same_as<MaybeRagged> T>
+  Operand(const T& dense, SourceLocation location = SourceLocation::Here())
+      : tensor_(dense.operator Tensor()), location_(location) {}
   template <typename T>
     requires internal::PlainData<T> || std::same_as<T, Literal> || std::same_as<T, TensorShape>
   Operand(const T& value, SourceLocation location = SourceLocation::Here())

@@ -1,15 +1,26 @@
 #include "tracefn/tracer/outputs.h"
 
 #include "tracefn/tracer/errors.h"
+#include "tracefn/tracer/internal/composites.h"
 #include "tracefn/tracer/internal/names.h"
 
 namespace tracefn {
+namespace {
+
+std::string SoleOf(const std::vector<std::string>& names) {
+  internal::CheckSole(names, "output");
+  return names[0];
+}
+
+}  // namespace
 
 Outputs internal::MakeOutputs(std::vector<Tensor> tensors,
-                              std::shared_ptr<const std::vector<std::string>> names) {
+                              std::shared_ptr<const std::vector<std::string>> names,
+                              std::shared_ptr<const Composites> composites) {
   Outputs outputs;
   outputs.tensors_ = std::move(tensors);
   outputs.names_ = std::move(names);
+  outputs.composites_ = std::move(composites);
   return outputs;
 }
 
@@ -26,12 +37,60 @@ const Tensor& Outputs::operator[](size_t position) const& {
 }
 
 const Tensor& Outputs::operator[](std::string_view name) const& {
+  if (const internal::NamedComposite* whole = FindComposite(name)) {
+    throw TypeError(fmt::format("output '{}' is a {}: read it with {}(name)", name, whole->spec,
+                                whole->spec.ragged_rank() > 0 ? "ragged" : "sparse"));
+  }
   return tensors_[internal::PositionOf(name, names(), "output")];
 }
 
 Outputs::operator Tensor() const {
+  if (composites_) return (*this)[SoleOf(WholeNames())];
   internal::CheckSole(names(), "output");
   return tensors_[0];
+}
+
+Outputs::operator RaggedTensor() const { return ragged(SoleOf(WholeNames())); }
+
+Outputs::operator SparseTensor() const { return sparse(SoleOf(WholeNames())); }
+
+RaggedTensor Outputs::ragged(std::string_view name) const {
+  const internal::NamedComposite& whole = CompositeNamed(name);
+  return internal::RaggedFromComponents(whole.spec, ComponentsOf(whole));
+}
+
+SparseTensor Outputs::sparse(std::string_view name) const {
+  const internal::NamedComposite& whole = CompositeNamed(name);
+  return internal::SparseFromComponents(whole.spec, ComponentsOf(whole));
+}
+
+std::vector<std::string> Outputs::WholeNames() const {
+  if (!composites_) return names();
+  std::vector<std::string> wholes;
+  for (size_t position = 0; position < size(); ++position) {
+    const internal::NamedComposite* whole = internal::CompositeWith(*composites_, position);
+    if (whole == nullptr || whole->components[0] == position) {
+      wholes.push_back(whole != nullptr ? whole->spec.name() : names()[position]);
+    }
+  }
+  return wholes;
+}
+
+const internal::NamedComposite* Outputs::FindComposite(std::string_view name) const {
+  return composites_ ? internal::FindComposite(*composites_, name) : nullptr;
+}
+
+const internal::NamedComposite& Outputs::CompositeNamed(std::string_view name) const {
+  if (const internal::NamedComposite* whole = FindComposite(name)) return *whole;
+  internal::PositionOf(name, WholeNames(), "output");
+  throw TypeError(fmt::format("output '{}' is a dense tensor", name));
+}
+
+std::vector<Tensor> Outputs::ComponentsOf(const internal::NamedComposite& composite) const {
+  std::vector<Tensor> components;
+  components.reserve(composite.components.size());
+  for (const size_t position : composite.components) components.push_back(tensors_[position]);
+  return components;
 }
 
 }  // namespace tracefn

@@ -13,14 +13,19 @@
 namespace tracefn {
 
 class Outputs;
+class RaggedTensor;
+class SparseTensor;
 
 namespace internal {
+struct NamedComposite;
 // As many names as tensors.
 Outputs MakeOutputs(std::vector<Tensor> tensors,
-                    std::shared_ptr<const std::vector<std::string>> names);
+                    std::shared_ptr<const std::vector<std::string>> names,
+                    std::shared_ptr<const std::vector<NamedComposite>> composites = nullptr);
 }  // namespace internal
 
-// Tensors in order, each with a name.
+// Tensors in order, each with a name. A ragged or sparse output is listed as its components:
+// NAME/0, NAME/1..., or NAME/indices, NAME/values and NAME/dense_shape.
 class Outputs {
  public:
   Outputs() = default;
@@ -36,15 +41,30 @@ class Outputs {
   Tensor operator[](size_t position) const&& { return (*this)[position]; }
   Tensor operator[](std::string_view name) const&& { return (*this)[name]; }
 
+  // A ragged or sparse output as a whole. KeyError if there is none, and TypeError for another
+  // kind.
+  RaggedTensor ragged(std::string_view name) const;
+  SparseTensor sparse(std::string_view name) const;
+
   // A sole output needs no name. ValueError if there are more, or none.
   operator Tensor() const;
+  operator RaggedTensor() const;
+  operator SparseTensor() const;
 
  private:
-  friend Outputs internal::MakeOutputs(std::vector<Tensor>,
-                                       std::shared_ptr<const std::vector<std::string>>);
+  friend Outputs internal::MakeOutputs(
+      std::vector<Tensor>, std::shared_ptr<const std::vector<std::string>>,
+      std::shared_ptr<const std::vector<internal::NamedComposite>>);
+
+  // Those of the outputs as wholes.
+  std::vector<std::string> WholeNames() const;
+  const internal::NamedComposite* FindComposite(std::string_view name) const;
+  const internal::NamedComposite& CompositeNamed(std::string_view name) const;
+  std::vector<Tensor> ComponentsOf(const internal::NamedComposite& composite) const;
 
   std::vector<Tensor> tensors_;
   std::shared_ptr<const std::vector<std::string>> names_;
+  std::shared_ptr<const std::vector<internal::NamedComposite>> composites_;
 };
 
 }  // namespace tracefn

@@ -16,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include "tracefn/tracer/composite.h"
 #include "tracefn/tracer/key_token.h"
 #include "tracefn/tracer/operand.h"
 #include "tracefn/tracer/variable.h"
@@ -143,7 +144,7 @@ constexpr bool IsTraceable() {
     return IsTraceable<typename T::key_type>() && IsTraceable<typename T::mapped_type>();
   } else {
     return std::same_as<T, Tensor> || std::same_as<T, Variable> || kIsA<T, ModuleArgument> ||
-           NothingType<T> || StringType<T> || ScalarType<T> || HashableType<T>;
+           CompositeType<T> || NothingType<T> || StringType<T> || ScalarType<T> || HashableType<T>;
   }
 }
 
@@ -188,14 +189,19 @@ struct MapLeavesOf<Dict<K, V, Rest...>, Leaf> {
 };
 
 template <typename T>
-using ParameterLeaf = std::conditional_t<
-    std::same_as<T, TensorSpec> || std::same_as<T, VariableSlice>, Tensor,
-    std::conditional_t<StringType<T>, std::string,
-                       std::conditional_t<ModuleType<T>, ModuleArgument<const T>, T>>>;
+using CompositeFor =
+    std::conditional_t<std::same_as<T, RaggedTensorSpec>, RaggedTensor,
+                       std::conditional_t<std::same_as<T, SparseTensorSpec>, SparseTensor, T>>;
 template <typename T>
-using ResultLeaf =
-    std::conditional_t<ElementType<T> || StringType<T> || std::convertible_to<T, Tensor>, Tensor,
-                       T>;
+using ParameterLeaf =
+    std::conditional_t<std::same_as<T, TensorSpec> || std::same_as<T, VariableSlice>, Tensor,
+                       std::conditional_t<StringType<T>, std::string,
+                                          std::conditional_t<ModuleType<T>, ModuleArgument<const T>,
+                                                             CompositeFor<T>>>>;
+template <typename T>
+using ResultLeaf = std::conditional_t<ElementType<T> || StringType<T> ||
+                                          (std::convertible_to<T, Tensor> && !CompositeType<T>),
+                                      Tensor, T>;
 
 // The parameter type that an argument stands for, where none is declared.
 template <typename Given>
@@ -218,7 +224,7 @@ constexpr TokenType MakeTokenType() {
   } else if constexpr (kIsA<T, std::optional>) {
     return {.kind = kOptional};
   } else if constexpr (NothingType<T> || std::same_as<T, Tensor> || std::same_as<T, Variable> ||
-                       kIsA<T, ModuleArgument>) {
+                       kIsA<T, ModuleArgument> || CompositeType<T>) {
     return {.kind = kNothing};
   } else if constexpr (ScalarType<T>) {
     return {.kind = kNumber, .dtype = kDTypeOf<T>};
@@ -267,6 +273,8 @@ void Flatten(const Given& given, KeyTokens& tokens) {
     tokens.Add(TensorToken(given));
   } else if constexpr (std::same_as<T, Variable>) {
     FlattenVariable(given, tokens);
+  } else if constexpr (CompositeType<T>) {
+    FlattenAs<T>(given, tokens);
   } else if constexpr (kIsA<T, ModuleArgument>) {
     tokens.Add({&kModuleToken, nullptr, IdOf(*T(given).module)});
   } else if constexpr (StructType<T>) {
@@ -307,6 +315,8 @@ T Rebuild(const Given& given, auto& make_tensor) {
     return make_tensor(given);
   } else if constexpr (std::same_as<T, Variable>) {
     return VariableAccess::Make(make_tensor(VariableAccess::handle(given)));
+  } else if constexpr (CompositeType<T>) {
+    return RebuildComposite<T>(given, make_tensor);
   } else if constexpr (StructType<T>) {
     T copy = given;
     std::apply(

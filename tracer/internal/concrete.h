@@ -17,6 +17,7 @@
 #include "tracefn/runtime/graph/import.h"
 #include "tracefn/tracer/concrete_function.h"
 #include "tracefn/tracer/internal/bridge.h"
+#include "tracefn/tracer/internal/composites.h"
 #include "tracefn/tracer/internal/library_function.h"
 #include "tracefn/tracer/internal/trace.h"
 #include "tracefn/tracer/internal/trace_key.h"
@@ -43,6 +44,8 @@ class Concrete {
     TraceKey arguments = {};
     TraceKey result = {};
     std::shared_ptr<const void> result_pattern = {};  // from Invocation::RunBody; null for a file
+    Composites composite_inputs = {};
+    Composites composite_outputs = {};
 
     // For a graph from a file: how a trace calls it.
     std::function<Callee(const Definition&)> to_callee = {};
@@ -52,6 +55,9 @@ class Concrete {
   explicit Concrete(Definition definition, std::optional<Graph> imported = std::nullopt)
       : definition_(std::move(definition)),
         output_names_(std::make_shared<std::vector<std::string>>(definition_.output_names)),
+        composite_outputs_(definition_.composite_outputs.empty()
+                               ? nullptr
+                               : std::make_shared<Composites>(definition_.composite_outputs)),
         imported_(std::move(imported)) {}
 
   const std::string& name() const { return definition_.name; }
@@ -65,6 +71,9 @@ class Concrete {
   const std::vector<std::string>& output_names() const { return definition_.output_names; }
   // For results, which may outlive the function and must not keep its weights alive.
   const auto& shared_output_names() const { return output_names_; }
+  const auto& shared_composite_outputs() const { return composite_outputs_; }
+  const Composites& composite_inputs() const { return definition_.composite_inputs; }
+  const Composites& composite_outputs() const { return definition_.composite_outputs; }
   const std::vector<std::string>& parameters() const { return definition_.parameters; }
   const TraceKey& arguments() const { return definition_.arguments; }
   const void* result_pattern() const { return definition_.result_pattern.get(); }
@@ -107,6 +116,7 @@ class Concrete {
 
   const Definition definition_;
   const std::shared_ptr<const std::vector<std::string>> output_names_;
+  const std::shared_ptr<const Composites> composite_outputs_;  // null if there are none
   mutable std::atomic<const Program*> ready_ = nullptr;
 
   mutable std::mutex mutex_;

@@ -8,6 +8,7 @@
 
 #include "tracefn/runtime/core/visit.h"
 #include "tracefn/tracer/internal/bridge.h"
+#include "tracefn/tracer/internal/composites.h"
 
 namespace tracefn::internal {
 namespace {
@@ -29,8 +30,11 @@ std::string NumberText(const KeyToken& token) {
   });
 }
 
-std::string TensorPartText(const KeyPart& part) {
-  return fmt::format("{} Tensor, shape={}", part.dtype, ToTensorShape(part.shape));
+bool IsLeaf(KeyParts value) { return value[0].token.is_tensor() || value[0].token.is_composite(); }
+
+std::string LeafText(KeyParts leaf) {
+  if (leaf[0].token.is_composite()) return to_string(SpecOf(leaf));
+  return fmt::format("{} Tensor, shape={}", leaf[0].dtype, ToTensorShape(leaf[0].shape));
 }
 
 std::vector<std::string> MemberNames(const KeyToken& token) {
@@ -65,7 +69,7 @@ struct Writer {
       case TokenKind::kStruct:
         return fmt::format("{{{}}}", Children(value));
       default:
-        return fmt::format("<{}>", tensor_text(value[0]));
+        return fmt::format("<{}>", tensor_text(value));
     }
   }
 
@@ -84,17 +88,17 @@ struct Writer {
     return text;
   }
 
-  absl::FunctionRef<std::string(const KeyPart&)> tensor_text;
+  absl::FunctionRef<std::string(KeyParts)> tensor_text;
   bool with_dtypes = false;
 };
 
 // A structure shows its tensors as <1>, <2>..., and explains them on the lines below.
 std::string TextWithLegend(KeyParts value) {
-  if (value[0].token.is_tensor()) return TensorPartText(value[0]);
+  if (IsLeaf(value)) return LeafText(value);
   std::string legend;
   int tensors = 0;
-  const auto number = [&](const KeyPart& part) {
-    legend += fmt::format("\n      <{}>: {}", ++tensors, TensorPartText(part));
+  const auto number = [&](KeyParts leaf) {
+    legend += fmt::format("\n      <{}>: {}", ++tensors, LeafText(leaf));
     return std::to_string(tensors);
   };
   const std::string text = Writer{number}.Write(value);
@@ -110,7 +114,7 @@ std::vector<std::string> NamesOfChildren(KeyParts structure) {
   for (size_t i = 0; i < children.size(); ++i) {
     if (!HasTensors(children[i])) continue;
     const bool is_optional = children[i][0].token.kind() == TokenKind::kOptional;
-    if (!children[i][is_optional ? 1 : 0].token.is_tensor()) return {};
+    if (!IsLeaf(children[i].subspan(is_optional ? 1 : 0))) return {};
     if (kind == TokenKind::kStruct) {
       names.push_back(MemberNames(structure[0].token)[i]);
     } else if (i % 2 == 1 && children[i - 1][0].token.kind() == TokenKind::kText) {
@@ -125,8 +129,8 @@ std::vector<std::string> NamesOfChildren(KeyParts structure) {
 }  // namespace
 
 std::string KeyText(KeyParts value, bool with_dtypes) {
-  if (value[0].token.is_tensor()) return TensorPartText(value[0]);
-  return Writer{TensorPartText, with_dtypes}.Write(value);
+  if (IsLeaf(value)) return LeafText(value);
+  return Writer{LeafText, with_dtypes}.Write(value);
 }
 
 std::string SignatureText(std::string_view function, std::span<const std::string> parameters,
@@ -148,10 +152,20 @@ std::string SignatureText(std::string_view function, std::span<const std::string
 }
 
 std::vector<std::string> ResultNames(KeyParts result) {
-  std::vector<std::string> names = NamesOfChildren(result);
-  if (!names.empty()) return names;
-  for (const KeyPart& part : result) {
-    if (part.token.is_tensor()) names.push_back(fmt::format("output_{}", names.size()));
+  const std::vector<std::string> given = NamesOfChildren(result);
+  std::vector<std::string> names;
+  size_t position = 0;
+  for (const KeyParts leaf : LeavesOf(result)) {
+    const std::string name = given.empty() ? fmt::format("output_{}", position) : given[position];
+    ++position;
+    if (leaf[0].token.is_tensor()) {
+      names.push_back(name);
+      continue;
+    }
+    const TypeSpec spec = SpecOf(leaf);
+    for (size_t i = 0; i < spec.component_specs().size(); ++i) {
+      names.push_back(ComponentName(name, spec.kind(), i));
+    }
   }
   return names;
 }

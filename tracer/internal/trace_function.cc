@@ -1,5 +1,6 @@
 #include "tracefn/tracer/internal/trace_function.h"
 
+#include "tracefn/tracer/internal/composites.h"
 #include "tracefn/tracer/internal/key_text.h"
 #include "tracefn/tracer/internal/replay.h"
 #include "tracefn/tracer/internal/variables.h"
@@ -69,7 +70,7 @@ std::vector<Tensor> AddPlaceholders(Trace& trace, std::span<const std::string> p
         handles.push_back(symbol);
         symbol = handles[variable->first_of_it];
       }
-      placeholders.push_back(std::move(symbol));
+      placeholders.push_back(WithKnownDenseShape(std::move(symbol), arguments[i], part));
     }
   }
   return placeholders;
@@ -118,6 +119,8 @@ std::shared_ptr<const Concrete> TraceFunction(const FunctionOptions& options,
   definition.result = traced.result.key();
   definition.result_pattern = traced.result.pattern();
   definition.output_names = ResultNames(definition.result.parts());
+  definition.composite_inputs = CompositesOf(key.parts(), definition.input_names);
+  definition.composite_outputs = CompositesOf(definition.result.parts(), definition.output_names);
   return std::make_shared<Concrete>(std::move(definition));
 }
 

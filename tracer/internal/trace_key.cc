@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tracefn/tracer/composite.h"
 #include "tracefn/tracer/internal/bridge.h"
 #include "tracefn/tracer/internal/symbol.h"
 
@@ -13,6 +14,13 @@ void Own(const KeyToken& token, KeyPart& part) {
   if (token.kind() == TokenKind::kTensor) {
     part.dtype = TensorOf(token).dtype();
     part.shape = WithoutSymbols(StaticShape(TensorOf(token)));
+    if (token.bits == kAnyLength && part.shape.rank() > 0) part.shape[0] = kUnknown;
+    part.token.bits = 0;
+  } else if (token.type == &kSparseToken) {
+    part.shape = ToShape(static_cast<const SparseTensor*>(token.pointer)->shape());
+  } else if (token.type == &kSparseSpecToken) {
+    part.token.type = &kSparseToken;
+    part.shape = ToShape(static_cast<const TypeSpec*>(token.pointer)->shape());
   } else if (token.kind() == TokenKind::kSpec) {
     const auto& spec = *static_cast<const TensorSpec*>(token.pointer);
     part.dtype = spec.dtype();
@@ -73,14 +81,10 @@ bool Covers(KeyParts general, KeyParts specific) {
   });
 }
 
-void CheckCast(const TensorSpec& given, const TensorSpec& allowed, std::string_view context,
-               SourceLocation location) {
-  if (given.dtype() == allowed.dtype() &&
-      Covers(ToShape(allowed.shape()), ToShape(given.shape()))) {
-    return;
-  }
-  throw TypeError(
-      AtLine(fmt::format("Can not cast {} to {}, for {}", given, allowed, context), location));
+bool CoversDenseShape(const Shape& general, const KeyToken& token) {
+  const Array& sizes = TensorAccess::array(
+      SparseAccess::dense_shape(*static_cast<const SparseTensor*>(token.pointer)));
+  return Covers(general, Shape(sizes.elements<int64_t>()));
 }
 
 TraceKey::TraceKey(std::span<const KeyToken> tokens) {

@@ -13,7 +13,8 @@
 
 namespace tracefn::internal {
 
-// A token that owns its value. Of a tensor it keeps only what a spec has.
+// A token that owns its value. Of a tensor it keeps only what a spec has, and of a sparse one
+// the dense shape.
 struct KeyPart {
   KeyToken token;
   DType dtype = DType::kInvalid;
@@ -54,9 +55,8 @@ bool SameValue(const KeyToken& a, const KeyToken& b);
 // Whether a trace for `general` serves `specific` too.
 bool Covers(KeyParts general, KeyParts specific);
 
-// TypeError, in TensorFlow's words, unless `allowed` covers `given`.
-void CheckCast(const TensorSpec& given, const TensorSpec& allowed, std::string_view context,
-               SourceLocation location);
+// Whether the dense shape of the eager sparse tensor behind `token` is one of `general`.
+bool CoversDenseShape(const Shape& general, const KeyToken& token);
 
 class TraceKey {
  public:
@@ -78,6 +78,8 @@ class TraceKey {
       if (token.type == &kTensorToken) {
         const Array& array = TensorAccess::array(TensorOf(token));
         if (array.dtype() != part->dtype || !Covers(part->shape, array.shape())) return false;
+      } else if (token.type == &kSparseToken) {
+        if (!CoversDenseShape(part->shape, token)) return false;
       } else if (!SameValue(token, part->token)) {
         return false;
       }

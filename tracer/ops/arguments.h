@@ -28,6 +28,17 @@ Operand OperandAt(const T& value, SourceLocation location) {
   }
 }
 
+// Takes no MaybeRagged, so that a list with one is left to the ops on ragged tensors.
+struct ListedOperand : Operand {
+  template <typename T>
+    requires(!std::same_as<T, ListedOperand> && !std::same_as<T, MaybeRagged> && OperandLike<T>)
+  ListedOperand(const T& value, SourceLocation location = SourceLocation::Here())
+      : Operand(OperandAt(value, location)) {}
+  ListedOperand(std::initializer_list<Literal> items,
+                SourceLocation location = SourceLocation::Here())
+      : Operand(items, location) {}
+};
+
 // A T, or tf::none. Empty braces are an empty T, as Python's [] is not None.
 template <typename T, typename Item>
 class NoneOr {
@@ -57,8 +68,9 @@ struct StrictBool {
 // Several tensors: `{a, b}`, or a container such as std::vector<Tensor>.
 class Operands {
  public:
-  Operands(std::initializer_list<Operand> items, SourceLocation location = SourceLocation::Here())
-      : items_(items), location_(location) {}
+  Operands(std::initializer_list<internal::ListedOperand> items,
+           SourceLocation location = SourceLocation::Here())
+      : items_(items.begin(), items.end()), location_(location) {}
   template <internal::OperandRange R>
   Operands(const R& items, SourceLocation location = SourceLocation::Here()) : location_(location) {
     items_.reserve(std::size(items));

@@ -47,21 +47,6 @@ Tensor FilledLike(std::string_view name, const OpDef& op, ScalarMaker value, con
   return Filled(scope, shape(input, {.out_type = int64}), value(dtype));
 }
 
-// Tensors decide, unless they are integers beside a plain float.
-DType RangeDType(absl::Span<const Operand> bounds) {
-  DType of_tensors = DType::kInvalid;
-  DType of_numbers = DType::kInvalid;
-  for (const Operand& bound : bounds) {
-    DType& common = bound.literal() == nullptr ? of_tensors : of_numbers;
-    common = CommonDType(common, DTypeOf(bound), CallerLine());
-  }
-  const bool numbers_decide =
-      of_tensors == DType::kInvalid ||
-      (kIntegerTypes.contains(of_tensors) && kFloatingTypes.contains(of_numbers));
-  const DType dtype = numbers_decide ? of_numbers : of_tensors;
-  return kIntegerTypes.contains(dtype) && dtype != int32 ? int64 : dtype;
-}
-
 Operand CastIfTensor(const Operand& operand, DType dtype) {
   return operand.literal() == nullptr ? cast(operand, dtype) : operand;
 }

@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "tracefn/ops/reduce/reduce_ops.h"
 #include "tracefn/ops/strings/string_ops.h"
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/tracer/index.h"
@@ -10,7 +9,7 @@
 #include "tracefn/tracer/ops/generate.h"
 #include "tracefn/tracer/ops/internal/compose.h"
 #include "tracefn/tracer/ops/operators.h"
-#include "tracefn/tracer/ops/reduce.h"
+#include "tracefn/tracer/ragged/internal/rows.h"
 
 namespace tracefn {
 
@@ -33,13 +32,6 @@ std::optional<std::string> PlainString(const Operand& operand) {
   const Array value = ConstantValueOf(operand);
   if (value.dtype() != DType::kString || value.shape().rank() != 0) return std::nullopt;
   return value.elements<std::string>()[0];
-}
-
-// Of a sparse matrix whose entries are in order.
-Tensor RowSplitsOf(const Tensor& indices, const Tensor& dense_shape) {
-  const Tensor lengths =
-      Apply(kDenseBincount, {indices[{all, 0}], dense_shape[0], zeros({0}, int64)});
-  return concat({zeros({1}, int64), cumsum(lengths)}, 0);
 }
 
 }  // namespace
@@ -91,17 +83,19 @@ Tensor substr(const Operand& input, const Operand& pos, const Operand& len,
   return Apply(kSubstr, {input, pos, len}, {{"unit", options.unit}});
 }
 
-MaybeRagged split(const Operand& input, const StringSplitOptions& options) {
+MaybeRagged split(const RaggedOperand& input, const StringSplitOptions& options) {
   const NameScope scope("StringSplit", input.location());
-  const Shape known = StaticShapeOf(input);
-  if (known.rank() > 1) Fail("split takes a scalar or a vector, but the input has shape {}", known);
+  MaybeRagged texts = input.Get(DType::kString);
+  const Shape known = StaticShapeOf(texts);
+  if (known.rank() > 1) texts = WithRaggedRank(texts, known.rank() - 1);
   const bool is_scalar = known.has_rank() && known.rank() == 0;
-  const Tensor texts = ToTensor(input, DType::kString, "input");
+  const Tensor flat = is_scalar ? stack({texts.flat_values()}) : texts.flat_values();
   const std::vector<Tensor> sparse =
-      ApplyAll(kStringSplitV2, {is_scalar ? stack({texts}) : texts, options.sep},
-               {{"maxsplit", options.maxsplit}});
-  if (is_scalar) return MaybeRagged(sparse[1]);
-  return RaggedAccess::Make(sparse[1], RowSplitsOf(sparse[0], sparse[2]));
+      ApplyAll(kStringSplitV2, {flat, options.sep}, {{"maxsplit", options.maxsplit}});
+  MaybeRagged words(sparse[1]);
+  if (is_scalar) return words;
+  words = Partitioned(words, RowsOfIds(sparse[0][{all, 0}], SizeOfAxis(flat, 0)));
+  return Partitioned(WithSplitsDType(words, SplitsDTypeOf(texts)), PartitionsOf(texts));
 }
 
 Tensor regex_full_match(const Operand& input, const Operand& pattern) {

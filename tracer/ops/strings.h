@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <string>
 
-#include "tracefn/tracer/maybe_ragged.h"
 #include "tracefn/tracer/ops/arguments.h"
+#include "tracefn/tracer/ragged/ragged_tensor.h"
 
 namespace tracefn {
 
@@ -82,10 +82,10 @@ Tensor strip(const Operand& input);
 Tensor substr(const Operand& input, const Operand& pos, const Operand& len,
               const StringUnitOptions& options = {});
 
-// The words of a scalar, as a dense vector; or of a vector, as ragged rows. An input of unknown
-// rank counts as a vector.
-MaybeRagged split(const Operand& input, const StringSplitOptions& options = {});
-MaybeRagged split(const Operand& input, const internal::OperandLike auto& sep) {
+// Adds a last dimension for the words of each string, which is ragged unless the input is a scalar.
+// An input of unknown rank counts as a vector.
+MaybeRagged split(const internal::RaggedOperand& input, const StringSplitOptions& options = {});
+MaybeRagged split(const internal::RaggedOperand& input, const internal::OperandLike auto& sep) {
   return split(input, StringSplitOptions{.sep = sep});
 }
 

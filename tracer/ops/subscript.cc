@@ -1,4 +1,6 @@
 // operator[] of tensors and variables, which spells its indices as one strided slice.
+#include "tracefn/tracer/ops/internal/subscript.h"
+
 #include <limits>
 #include <utility>
 #include <variant>
@@ -61,7 +63,7 @@ class Subscript {
 
   void Add(const Tensor& index) {
     shrink_axis_mask_ |= bit();
-    const Operand checked = Checked(index);
+    const Operand checked = CheckedIndex(index);
     Push(checked, checked, 1);
   }
 
@@ -85,18 +87,8 @@ class Subscript {
     strides_.push_back(std::move(stride));
   }
 
-  static Operand Checked(const Tensor& index) {
-    if (!kIndexTypes.contains(DTypeOf(index)) || StaticShape(index).rank() != 0) {
-      Fail<TypeError>(
-          "Only integers, slices, tf::ellipsis, tf::newaxis and scalar int32 or int64 tensors are "
-          "valid indices, got a {} tensor of shape {}: use tf::gather",
-          index.dtype(), index.shape());
-    }
-    return index;
-  }
-
   static Operand BoundOr(const Slice::Bound& bound, int64_t absent) {
-    if (const auto* tensor = std::get_if<Tensor>(&bound.value)) return Checked(*tensor);
+    if (const auto* tensor = std::get_if<Tensor>(&bound.value)) return CheckedIndex(*tensor);
     const auto* number = std::get_if<int64_t>(&bound.value);
     return number != nullptr ? *number : absent;
   }
@@ -125,6 +117,20 @@ SourceLocation LocationOf(std::initializer_list<Index> indices) {
 
 }  // namespace
 
+const Tensor& internal::CheckedIndex(const Tensor& index) {
+  if (!kIndexTypes.contains(DTypeOf(index)) || StaticShape(index).rank() != 0) {
+    Fail<TypeError>(
+        "Only integers, slices, tf::ellipsis, tf::newaxis and scalar int32 or int64 tensors are "
+        "valid indices, got a {} tensor of shape {}: use tf::gather",
+        index.dtype(), index.shape());
+  }
+  return index;
+}
+
+Tensor internal::Subscripted(const Tensor& tensor, std::span<const Index> indices) {
+  return Subscript(indices).ApplyTo(kStridedSlice, tensor, DTypeOf(tensor));
+}
+
 Tensor Tensor::operator[](const Index& index) const {
   const CallSite site(index.location());
   const auto* mask = std::get_if<Tensor>(&index.value());
@@ -134,7 +140,7 @@ Tensor Tensor::operator[](const Index& index) const {
 
 Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
   const CallSite site(LocationOf(indices));
-  return Subscript(indices).ApplyTo(kStridedSlice, *this, DTypeOf(*this));
+  return Subscripted(*this, indices);
 }
 
 VariableSlice Variable::operator[](const Index& index) const {

@@ -124,6 +124,20 @@ DType FloatDTypeOf(absl::Span<const Operand> operands) {
   return is_plain && kIntegerTypes.contains(dtype) ? float32 : dtype;
 }
 
+DType RangeDType(absl::Span<const Operand> bounds) {
+  DType of_tensors = DType::kInvalid;
+  DType of_numbers = DType::kInvalid;
+  for (const Operand& bound : bounds) {
+    DType& common = bound.literal() == nullptr ? of_tensors : of_numbers;
+    common = CommonDType(common, DTypeOf(bound), CallerLine());
+  }
+  const bool numbers_decide =
+      of_tensors == DType::kInvalid ||
+      (kIntegerTypes.contains(of_tensors) && kFloatingTypes.contains(of_numbers));
+  const DType dtype = numbers_decide ? of_numbers : of_tensors;
+  return kIntegerTypes.contains(dtype) && dtype != int32 ? int64 : dtype;
+}
+
 Tensor Unchanged(const Operand& operand, DType dtype) {
   Tensor tensor = ToTensor(operand, dtype);
   if (IsTracing() && tensor.is_symbolic()) return tensor;

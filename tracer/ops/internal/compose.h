@@ -43,6 +43,10 @@ DType SharedDType(absl::Span<const Operand> operands);
 // The same for an op that takes only floats: plain integers give float32.
 DType FloatDTypeOf(absl::Span<const Operand> operands);
 
+// The same for the bounds of a range. Tensors decide, unless they are integers beside a plain
+// float.
+DType RangeDType(absl::Span<const Operand> bounds);
+
 // For a function that has nothing to do: adds no node for a tensor, yet never returns a borrow.
 Tensor Unchanged(const Operand& operand, DType dtype = DType::kInvalid);
 
