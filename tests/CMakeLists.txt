@@ -70,6 +70,9 @@ if(TRACEFN_BUILD_TOOLS)
     COMMAND tracefn_train ${CMAKE_CURRENT_BINARY_DIR}/spirals)
   set_tests_properties(Example.TrainsSavesReloadsAndPredicts PROPERTIES PASS_REGULAR_EXPRESSION
     "step 2000/2000 .* took 1 trace\n.*the loaded model gets (99|100)\\.[0-9]% ")
+  add_test(NAME Example.ScoresSentencesInOneTrace COMMAND tracefn_sentences)
+  set_tests_properties(Example.ScoresSentencesInOneTrace PROPERTIES PASS_REGULAR_EXPRESSION
+    "0.[89][0-9] great\n0.[0-4][0-9] A slow.*\n0.[89][0-9] a great.*\n1 trace")
   add_test(NAME Docs.ListTheSupportedOps
     COMMAND ${PROJECT_SOURCE_DIR}/tools/update_ops_doc --check $<TARGET_FILE:tracefn_command>)
 endif()

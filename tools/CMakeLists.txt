@@ -15,7 +15,7 @@ endif()
 set_source_files_properties(command/main.cc PROPERTIES
   COMPILE_OPTIONS -Os COMPILE_DEFINITIONS TRACEFN_VERSION="${PROJECT_VERSION}")
 
-foreach(example demo train)
+foreach(example demo sentences train)
   add_executable(tracefn_${example} ${PROJECT_SOURCE_DIR}/examples/${example}.cc)
   tracefn_configure(tracefn_${example})
   target_link_libraries(tracefn_${example} PRIVATE tracefn)
@@ -27,5 +27,5 @@ add_executable(tracefn_benchmark ${benchmark_sources})
 tracefn_configure(tracefn_benchmark)
 target_link_libraries(tracefn_benchmark PRIVATE tracefn benchmark::benchmark)
 
-set_target_properties(tracefn_demo tracefn_train tracefn_benchmark PROPERTIES
+set_target_properties(tracefn_demo tracefn_sentences tracefn_train tracefn_benchmark PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

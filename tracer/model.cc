@@ -51,7 +51,17 @@ struct ModelState {
       endpoints.fetches.push_back(output.tensor);
       names.outputs.push_back(output.key);
     }
+    names.composite_inputs = Named(signature.composite_inputs);
+    names.composite_outputs = Named(signature.composite_outputs);
     return Prune(feeds, std::move(endpoints), std::move(names));
+  }
+
+  static Composites Named(const std::vector<SignatureComposite>& declared) {
+    Composites composites;
+    for (const auto& [key, info, components] : declared) {
+      composites.push_back({SpecOf(info).with_name(key), components});
+    }
+    return composites;
   }
 
   MetaGraph model;

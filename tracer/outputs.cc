@@ -1,5 +1,7 @@
 #include "tracefn/tracer/outputs.h"
 
+#include <ostream>
+
 #include "tracefn/tracer/errors.h"
 #include "tracefn/tracer/internal/composites.h"
 #include "tracefn/tracer/internal/names.h"
@@ -62,6 +64,26 @@ RaggedTensor Outputs::ragged(std::string_view name) const {
 SparseTensor Outputs::sparse(std::string_view name) const {
   const internal::NamedComposite& whole = CompositeNamed(name);
   return internal::SparseFromComponents(whole.spec, ComponentsOf(whole));
+}
+
+std::string to_string(const Outputs& outputs) {
+  const auto text_of = [&](const std::string& name) {
+    const internal::NamedComposite* whole = outputs.FindComposite(name);
+    if (whole == nullptr) return to_string(outputs[name]);
+    return whole->spec.ragged_rank() > 0 ? to_string(outputs.ragged(name))
+                                         : to_string(outputs.sparse(name));
+  };
+  const std::vector<std::string> names = outputs.WholeNames();
+  if (names.size() == 1) return text_of(names[0]);
+  std::string text;
+  for (const std::string& name : names) {
+    text += fmt::format("{}'{}': {}", text.empty() ? "" : ", ", name, text_of(name));
+  }
+  return '{' + text + '}';
+}
+
+std::ostream& operator<<(std::ostream& stream, const Outputs& outputs) {
+  return stream << to_string(outputs);
 }
 
 std::vector<std::string> Outputs::WholeNames() const {

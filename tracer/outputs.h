@@ -55,6 +55,7 @@ class Outputs {
   friend Outputs internal::MakeOutputs(
       std::vector<Tensor>, std::shared_ptr<const std::vector<std::string>>,
       std::shared_ptr<const std::vector<internal::NamedComposite>>);
+  friend std::string to_string(const Outputs& outputs);
 
   // Those of the outputs as wholes.
   std::vector<std::string> WholeNames() const;
@@ -66,5 +67,9 @@ class Outputs {
   std::shared_ptr<const std::vector<std::string>> names_;
   std::shared_ptr<const std::vector<internal::NamedComposite>> composites_;
 };
+
+// A sole output as it prints itself, and several as "{'a': ..., 'b': ...}".
+std::string to_string(const Outputs& outputs);
+std::ostream& operator<<(std::ostream& stream, const Outputs& outputs);
 
 }  // namespace tracefn

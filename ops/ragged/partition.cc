@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -98,6 +99,25 @@ absl::StatusOr<Dims> CheckPartitions(const RowPartitions& partitions, int64_t ro
                            partitions.size() - 1, rows, values);
   }
   return bounds;
+}
+
+absl::StatusOr<Dims> CheckNestedSplits(std::span<const Array> nested, const Shape& values) {
+  RETURN_IF_ERROR(CheckMinRank(values, 1, "flat_values"));
+  RowPartitions partitions;
+  for (const Array& splits : nested) {
+    if (splits.shape().rank() != 1 || splits.size() == 0) {
+      return InvalidArgument("row_splits cannot have shape {}", splits.shape());
+    }
+    partitions.push_back(
+        {RowPartition::Kind::kRowSplits, {DType::kInt64, splits.data()}, splits.size()});
+  }
+  return CheckPartitions(partitions, nested[0].size() - 1, values[0]);
+}
+
+absl::StatusOr<Array> EqualSplits(int64_t rows, int64_t length) {
+  ASSIGN_OR_RETURN(Array splits, Allocate(DType::kInt64, {rows + 1}));
+  for (int64_t row = 0; row <= rows; ++row) splits.mutable_elements<int64_t>()[row] = row * length;
+  return splits;
 }
 
 }  // namespace tracefn::internal

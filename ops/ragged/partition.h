@@ -52,6 +52,12 @@ using RowPartitions = absl::InlinedVector<RowPartition, 4>;
 // `rows`, followed by the length of the longest row of each.
 absl::StatusOr<Dims> CheckPartitions(const RowPartitions& partitions, int64_t rows, int64_t values);
 
+// The same for arrays of int64 splits, of any shapes, and the shape of the flat values.
+absl::StatusOr<Dims> CheckNestedSplits(std::span<const Array> nested, const Shape& values);
+
+// The int64 splits of `rows` rows of one length, whose product must be a valid size.
+absl::StatusOr<Array> EqualSplits(int64_t rows, int64_t length);
+
 // Calls visit(coordinates, begin, end) in order for each innermost row that holds values, which are
 // [begin, end). There is a coordinate for each partition. CheckPartitions must have passed.
 template <typename Visit>

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "tracefn/ops/array/indices.h"
+#include "tracefn/ops/fusion/embedding_rule.h"
 #include "tracefn/ops/reduce/axis_split.h"
 #include "tracefn/ops/reduce/reduce_ops.h"
 #include "tracefn/ops/reduce/reducer.h"
@@ -172,7 +173,7 @@ constexpr OpDef SortedOp(std::string_view name) {
 }
 
 template <Reduction kReduction>
-constexpr OpDef UnsortedOp(std::string_view name) {
+constexpr OpDef UnsortedOp(std::string_view name, std::span<const Rule* const> rules = {}) {
   return {.name = name,
           .inputs = "data: T, segment_ids: Tindices, num_segments: known Tnumsegments",
           .outputs = "output: T",
@@ -180,8 +181,11 @@ constexpr OpDef UnsortedOp(std::string_view name) {
                        ? "T: real, Tindices: index, Tnumsegments: index = int32"
                        : "T: number, Tindices: index, Tnumsegments: index = int32",
           .infer = InferUnsorted,
-          .prepare = PrepareSegments<MakeUnsorted, kReduction>};
+          .prepare = PrepareSegments<MakeUnsorted, kReduction>,
+          .rules = rules};
 }
+
+constexpr const Rule* kSumRules[] = {&kFuseGatherIntoSum};
 
 }  // namespace
 
@@ -191,7 +195,8 @@ constinit const OpDef kSegmentProd = SortedOp<Reduction::kProd>("SegmentProd");
 constinit const OpDef kSegmentMax = SortedOp<Reduction::kMaxSkippingNaN>("SegmentMax");
 constinit const OpDef kSegmentMin = SortedOp<Reduction::kMinSkippingNaN>("SegmentMin");
 
-constinit const OpDef kUnsortedSegmentSum = UnsortedOp<Reduction::kSum>("UnsortedSegmentSum");
+constinit const OpDef kUnsortedSegmentSum =
+    UnsortedOp<Reduction::kSum>("UnsortedSegmentSum", kSumRules);
 constinit const OpDef kUnsortedSegmentProd = UnsortedOp<Reduction::kProd>("UnsortedSegmentProd");
 constinit const OpDef kUnsortedSegmentMax =
     UnsortedOp<Reduction::kMaxSkippingNaN>("UnsortedSegmentMax");

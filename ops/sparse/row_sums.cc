@@ -2,6 +2,7 @@
 // the product of a sparse matrix and a dense one.
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "tracefn/ops/array/operands.h"
 #include "tracefn/ops/reduce/arithmetic.h"
@@ -200,6 +201,77 @@ constexpr OpDef CountedSegmentOp(std::string_view name) {
           .prepare = PrepareSegments<kDivisor>};
 }
 
+absl::Status InferGatherSum(InferContext& context) {
+  Shape shape = context.shape(0);
+  RETURN_IF_ERROR(Blame(static_cast<int>(context.attr<int64_t>("gather_origin")),
+                        CheckMinRank(shape, 1, "params")));
+  if (!Compatible(context.shape(1), context.shape(2))) {
+    return InvalidArgument("data has {} rows, but segment_ids.shape = {}", context.shape(1)[0],
+                           context.shape(2));
+  }
+  ASSIGN_OR_RETURN(const int64_t segments, ReadScalar(context, 3, "num_segments"));
+  if (SurelyNegative(segments)) {
+    return InvalidArgument("num_segments = {} must not be negative", segments);
+  }
+  if (shape.has_rank()) shape[0] = segments;
+  context.set_shape(std::move(shape));
+  return absl::OkStatus();
+}
+
+// For ids in any order, of which a negative one drops its term. `run` has room for one row.
+absl::Status AddRuns(const Terms& terms, int64_t count, int64_t width, int64_t segments, float* run,
+                     float* out) {
+  const RowSumLoop loop = FloatRowSumLoop();
+  std::fill_n(out, segments * width, 0.0F);
+  for (int64_t first = 0, end = 0; first < count; first = end) {
+    const int64_t id = terms.segments[first];
+    if (id >= segments) {
+      return InvalidArgument("segment_ids[{}] = {} is out of range [0, {})", first, id, segments);
+    }
+    while (end < count && terms.segments[end] == id) ++end;
+    if (id < 0) continue;
+    loop({terms.matrix, width, terms.rows + first, nullptr, end - first, 1}, run);
+    std::transform(run, run + width, out + id * width, out + id * width, std::plus());
+  }
+  return absl::OkStatus();
+}
+
+bool AscendBelow(const Indices& ids, int64_t count, int64_t limit) {
+  int64_t last = 0;
+  for (int64_t i = 0; i < count; last = ids[i++]) {
+    if (ids[i] < last) return false;
+  }
+  return last < limit;
+}
+
+absl::StatusOr<KernelPtr> PrepareGatherSum(PrepareContext& context) {
+  const Shape& table = context.shape(0);
+  const int64_t count = context.shape(1)[0];
+  const int64_t width = table.Product(1, table.rank());
+  const int64_t segments = context.output_shape()[0];
+  const DType index_dtype = context.dtype(1);
+  const DType id_dtype = context.dtype(2);
+  const auto gather = static_cast<int>(context.attr<int64_t>("gather_origin"));
+  const SegmentSummer summer(DType::kFloat32, count, width, Divisor::kOne);
+  const int64_t widened = index_dtype == DType::kInt64 ? 0 : count;
+  const KernelNeeds needs = {.nanos = summer.Nanos(segments),
+                             .scratch_bytes = widened * sizeof(int64_t) + width * sizeof(float)};
+  return MakeKernel(needs, [=](const RunArgs& args) -> absl::Status {
+    RETURN_IF_ERROR(Blame(
+        gather, Indices(index_dtype, args.inputs[1]).CheckBelow(table[0], {count}, "indices")));
+    auto* const rows = reinterpret_cast<int64_t*>(args.scratch);
+    std::copy_n(args.in<int32_t>(1), widened, rows);
+    const Terms terms = {
+        args.inputs[0], widened > 0 ? rows : args.in<int64_t>(1), {id_dtype, args.inputs[2]}};
+    if (!AscendBelow(terms.segments, count, segments)) {
+      return AddRuns(terms, count, width, segments, reinterpret_cast<float*>(rows + widened),
+                     args.out<float>());
+    }
+    summer.Run(terms, segments, args.parallel, args.outputs[0]);
+    return absl::OkStatus();
+  });
+}
+
 absl::Status InferMatMul(InferContext& context) {
   RETURN_IF_ERROR(CheckSparseShapes(context.shape(0), context.shape(1), context.shape(2)).status());
   ASSIGN_OR_RETURN(Shape a, ShapeFromInput(context, 2));
@@ -311,6 +383,14 @@ constinit const OpDef kSparseSegmentMeanWithNumSegments =
     CountedSegmentOp<Divisor::kCount>("SparseSegmentMeanWithNumSegments");
 constinit const OpDef kSparseSegmentSqrtNWithNumSegments =
     CountedSegmentOp<Divisor::kRootOfCount>("SparseSegmentSqrtNWithNumSegments");
+
+constinit const OpDef kGatherSegmentSum = {
+    .name = "_GatherSegmentSum",
+    .inputs = "params: float32, indices: Tidx, segment_ids: Tids, num_segments: known Tnumsegments",
+    .outputs = "output: float32",
+    .attrs = "Tidx: index, Tids: index, Tnumsegments: index, gather_origin: int",
+    .infer = InferGatherSum,
+    .prepare = PrepareGatherSum};
 
 constinit const OpDef kSparseTensorDenseMatMul = {
     .name = "SparseTensorDenseMatMul",

@@ -24,6 +24,10 @@ extern const OpDef kSparseSegmentSum;
 extern const OpDef kSparseSegmentSumWithNumSegments;
 extern const OpDef kSparseTensorDenseMatMul;
 
+// The UnsortedSegmentSum of the float32 rows that a GatherV2 picks. `gather_origin` is the one to
+// blame for an index.
+extern const OpDef kGatherSegmentSum;
+
 inline OpList SparseOps() {
   static constexpr const OpDef* kOps[] = {
       &kSparseConcat,       &kSparseCross,

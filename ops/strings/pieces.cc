@@ -2,6 +2,7 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "tracefn/ops/strings/common.h"
 #include "tracefn/ops/strings/string_ops.h"
@@ -128,49 +129,46 @@ absl::StatusOr<KernelPtr> PrepareSubstr(PrepareContext& context) {
   });
 }
 
-using Tokens = std::vector<std::string_view>;
+// These call emit(token) for each token of `text`.
 
 // Each byte of `delimiters` parts tokens. With none, each byte is a token.
 void SplitAtAny(std::string_view text, std::string_view delimiters, bool skip_empty,
-                Tokens& tokens) {
+                const auto& emit) {
   if (delimiters.empty()) {
-    for (const char& byte : text) tokens.emplace_back(&byte, 1);
+    for (const char& byte : text) emit(std::string_view(&byte, 1));
     return;
   }
   for (size_t begin = 0; !text.empty() && begin <= text.size();) {
     const size_t found = delimiters.size() == 1 ? text.find(delimiters[0], begin)
                                                 : text.find_first_of(delimiters, begin);
     const size_t end = std::min(found, text.size());
-    if (end > begin || !skip_empty) tokens.push_back(text.substr(begin, end - begin));
+    if (end > begin || !skip_empty) emit(text.substr(begin, end - begin));
     begin = end + 1;
   }
 }
 
 // As Python's str.split, but white space at the end leaves an empty token after the last split.
-void SplitAtSpaces(std::string_view text, int64_t splits, Tokens& tokens) {
+void SplitAtSpaces(std::string_view text, int64_t splits, const auto& emit) {
   const auto is_space = [](char c) { return absl::ascii_isspace(c); };
   const char* const end = text.data() + text.size();
   const char* begin = std::find_if_not(text.data(), end, is_space);
   while (begin != end) {
     const char* const space = std::find_if(begin, end, is_space);
-    tokens.emplace_back(begin, space);
+    emit(std::string_view(begin, space));
     begin = std::find_if_not(space, end, is_space);
-    if (splits > 0 && --splits == 0) {
-      tokens.emplace_back(begin, end);
-      return;
-    }
+    if (splits > 0 && --splits == 0) return emit(std::string_view(begin, end));
   }
 }
 
 // A negative number of splits sets no limit.
-void SplitAt(std::string_view text, std::string_view separator, int64_t splits, Tokens& tokens) {
-  if (separator.empty() && splits != 0) return SplitAtSpaces(text, splits, tokens);
+void SplitAt(std::string_view text, std::string_view separator, int64_t splits, const auto& emit) {
+  if (separator.empty() && splits != 0) return SplitAtSpaces(text, splits, emit);
   for (size_t at = 0; splits != 0 && (at = text.find(separator)) != text.npos;) {
-    tokens.push_back(text.substr(0, at));
+    emit(text.substr(0, at));
     text.remove_prefix(at + separator.size());
     if (splits > 0) --splits;
   }
-  tokens.push_back(text);
+  emit(text);
 }
 
 absl::Status InferSplit(InferContext& context) {
@@ -182,35 +180,47 @@ absl::Status InferSplit(InferContext& context) {
   return absl::OkStatus();
 }
 
-// split(text, separator, tokens) adds the tokens of one string.
+// split(text, separator, emit) finds the tokens of one string. It runs once to count them and once
+// to store them, which costs less than keeping them in between, and lets threads share the rows.
 KernelPtr MakeSplitKernel(const PrepareContext& context, auto split) {
+  constexpr double kNanosPerRow = 100;
   const int64_t rows = context.shape(0)[0];
-  const KernelNeeds needs = {.nanos = 200 * static_cast<double>(rows)};
+  const KernelNeeds needs = {.nanos = 2 * kNanosPerRow * static_cast<double>(rows)};
   return MakeKernel(needs, [=](const RunArgs& args) -> absl::Status {
-    Tokens tokens;
+    const auto* texts = args.in<std::string>(0);
+    const std::string_view separator = *args.in<std::string>(1);
     RowSplits splits(rows + 1);
-    for (int64_t row = 0; row < rows; ++row) {
-      split(args.in<std::string>(0)[row], *args.in<std::string>(1), tokens);
-      splits[row + 1] = std::ssize(tokens);
-    }
+    args.parallel.ForRanges(rows, kNanosPerRow, [&](int64_t begin, int64_t end, int) {
+      for (int64_t row = begin; row < end; ++row) {
+        int64_t count = 0;
+        split(texts[row], separator, [&](std::string_view) { ++count; });
+        splits[row + 1] = count;
+      }
+    });
+    std::partial_sum(splits.begin(), splits.end(), splits.begin());
     ASSIGN_OR_RETURN(std::string* const values, AllocateAs<std::string>(args, 1, {splits.back()}));
-    std::ranges::copy(tokens, values);
+    args.parallel.ForRanges(rows, kNanosPerRow, [&](int64_t begin, int64_t end, int) {
+      std::string* next = values + splits[begin];
+      for (int64_t row = begin; row < end; ++row) {
+        split(texts[row], separator, [&](std::string_view token) { *next++ = token; });
+      }
+    });
     return WriteSparseRows(splits, args, 0, 2);
   });
 }
 
 absl::StatusOr<KernelPtr> PrepareSplit(PrepareContext& context) {
-  return MakeSplitKernel(context, [skip_empty = context.attr<bool>("skip_empty")](
-                                      std::string_view text, std::string_view set, Tokens& tokens) {
-    SplitAtAny(text, set, skip_empty, tokens);
-  });
+  return MakeSplitKernel(context,
+                         [skip_empty = context.attr<bool>("skip_empty")](
+                             std::string_view text, std::string_view set, const auto& emit) {
+                           SplitAtAny(text, set, skip_empty, emit);
+                         });
 }
 
 absl::StatusOr<KernelPtr> PrepareSplitV2(PrepareContext& context) {
   return MakeSplitKernel(context, [splits = context.attr<int64_t>("maxsplit")](
-                                      std::string_view text, std::string_view sep, Tokens& tokens) {
-    SplitAt(text, sep, splits, tokens);
-  });
+                                      std::string_view text, std::string_view sep,
+                                      const auto& emit) { SplitAt(text, sep, splits, emit); });
 }
 
 constexpr std::string_view kSparseTokens = "indices: int64, values: string, shape: int64";

@@ -27,7 +27,8 @@ struct Item {
 // Splits a literal into its items, and finds its shape.
 class Scanner {
  public:
-  explicit Scanner(std::string_view text) : rest_(text) {}
+  explicit Scanner(std::string_view text, int ragged_rank = 0)
+      : rest_(text), splits_(ragged_rank, {0}) {}
 
   absl::Status Scan() {
     bool comma_allowed = false;
@@ -51,6 +52,7 @@ class Scanner {
   }
 
   const Dims& dims() const { return dims_; }
+  const std::vector<std::vector<int64_t>>& splits() const { return splits_; }
   const std::vector<Item>& items() const { return items_; }
 
  private:
@@ -80,8 +82,11 @@ class Scanner {
 
   absl::Status Close() {
     if (counts_.empty()) return InvalidArgument("the literal has a ']' that closes nothing");
-    int64_t& dim = dims_[counts_.size() - 1];
-    if (SurelyDifferent(dim, counts_.back())) {
+    const size_t axis = counts_.size() - 1;
+    int64_t& dim = dims_[axis];
+    if (axis > 0 && axis <= splits_.size()) {
+      splits_[axis - 1].push_back(splits_[axis - 1].back() + counts_.back());
+    } else if (SurelyDifferent(dim, counts_.back())) {
       return InvalidArgument("the literal is ragged: one row has length {} and another {}", dim,
                              counts_.back());
     }
@@ -112,6 +117,7 @@ class Scanner {
   }
 
   std::string_view rest_;
+  std::vector<std::vector<int64_t>> splits_;  // of each ragged dimension
   Dims dims_;
   Dims counts_;  // the entries so far of each open list
   std::vector<Item> items_;
@@ -178,6 +184,12 @@ absl::Status StoreItem(const Item& item, Array& array, int64_t index) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<Array> StoreItems(const std::vector<Item>& items, DType dtype, const Shape& shape) {
+  ASSIGN_OR_RETURN(Array array, Allocate(dtype, shape));
+  for (int64_t i = 0; i < array.size(); ++i) RETURN_IF_ERROR(StoreItem(items[i], array, i));
+  return array;
+}
+
 // Whether `text` can only be meant as one string, spaces and commas included.
 bool IsBareString(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
@@ -193,11 +205,26 @@ absl::StatusOr<Array> ParseLiteral(std::string_view text, DType dtype) {
   Scanner scanner(text);
   RETURN_IF_ERROR(scanner.Scan());
   if (dtype == DType::kInvalid) dtype = GuessDType(scanner.items());
-  ASSIGN_OR_RETURN(Array array, Allocate(dtype, scanner.dims()));
-  for (int64_t i = 0; i < array.size(); ++i) {
-    RETURN_IF_ERROR(StoreItem(scanner.items()[i], array, i));
+  return StoreItems(scanner.items(), dtype, scanner.dims());
+}
+
+absl::StatusOr<std::vector<Array>> ParseRaggedLiteral(std::string_view text, DType dtype,
+                                                      int ragged_rank) {
+  Scanner scanner(text, ragged_rank);
+  RETURN_IF_ERROR(scanner.Scan());
+  const Dims& dims = scanner.dims();
+  if (std::ssize(dims) <= ragged_rank && !scanner.items().empty()) {
+    return InvalidArgument("the items of a ragged literal must be nested at least {} deep, not {}",
+                           ragged_rank + 1, dims.size());
   }
-  return array;
+  Dims shape = {scanner.splits().back().back()};
+  for (int axis = ragged_rank + 1; axis < std::ssize(dims); ++axis) shape.push_back(dims[axis]);
+  std::vector<Array> parts(1);
+  ASSIGN_OR_RETURN(parts[0], StoreItems(scanner.items(), dtype, shape));
+  for (const std::vector<int64_t>& splits : scanner.splits()) {
+    parts.push_back(MakeIndexArray(DType::kInt64, {std::ssize(splits)}, splits));
+  }
+  return parts;
 }
 
 }  // namespace tracefn::internal

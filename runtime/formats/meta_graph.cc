@@ -4,6 +4,7 @@
 #include <google/protobuf/unknown_field_set.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "tracefn/proto/saved_model.pb.h"
@@ -14,6 +15,9 @@
 
 namespace tracefn::internal {
 namespace {
+
+// A field of MetaGraphDef.
+constexpr int kObjectGraph = 7;
 
 using TagSet = std::set<std::string_view>;
 
@@ -47,13 +51,131 @@ void AddTensor(const std::string& key, const proto::TensorInfo& info,
   }
 }
 
-std::vector<SignatureTensor> ToTensors(
-    const google::protobuf::RepeatedPtrField<proto::SignatureDef::Entry>& entries) {
+// A field that the schema leaves out. The text form does not keep those.
+std::string_view UnlistedField(const google::protobuf::Message& message, int number) {
+  const auto& fields = message.GetReflection()->GetUnknownFields(message);
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const google::protobuf::UnknownField& field = fields.field(i);
+    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED) {
+      return field.length_delimited();
+    }
+  }
+  return {};
+}
+
+std::optional<CompositeInfo> CompositeInfoOf(const proto::TensorInfo& info) {
+  constexpr int kTypeSpec = 1;
+  if (!info.has_coo_sparse()) {
+    if (!info.has_composite_tensor()) return std::nullopt;
+    return ParseTypeSpec(UnlistedField(info.composite_tensor(), kTypeSpec));
+  }
+  CompositeInfo sparse = {ToDType(info.dtype())};
+  if (info.has_tensor_shape()) sparse.shape = ToShape(info.tensor_shape()).value_or(sparse.shape);
+  return sparse.IsValid() ? std::optional(sparse) : std::nullopt;
+}
+
+// Unless the components' dtypes contradict it, or another has one of them.
+void AddComposite(SignatureComposite composite, const std::vector<SignatureTensor>& tensors,
+                  std::vector<SignatureComposite>& composites) {
+  const auto dtype_at = [&](size_t position) { return tensors[position].dtype; };
+  const auto overlaps = [&](const SignatureComposite& other) {
+    return std::ranges::find_first_of(other.components, composite.components) !=
+           other.components.end();
+  };
+  if (std::ranges::equal(composite.components, composite.info.ComponentDTypes(), {}, dtype_at) &&
+      std::ranges::none_of(composites, overlaps)) {
+    composites.push_back(std::move(composite));
+  }
+}
+
+void AddEntries(const google::protobuf::RepeatedPtrField<proto::SignatureDef::Entry>& entries,
+                std::vector<SignatureTensor>& tensors,
+                std::vector<SignatureComposite>& composites) {
   std::map<std::string, const proto::TensorInfo*> by_key;
   for (const auto& entry : entries) by_key[entry.key()] = &entry.value();
-  std::vector<SignatureTensor> tensors;
-  for (const auto& [key, info] : by_key) AddTensor(key, *info, tensors);
-  return tensors;
+  for (const auto& [key, info] : by_key) {
+    const size_t first = tensors.size();
+    AddTensor(key, *info, tensors);
+    if (const std::optional<CompositeInfo> whole = CompositeInfoOf(*info)) {
+      std::vector<size_t> components(tensors.size() - first);
+      std::iota(components.begin(), components.end(), first);
+      AddComposite({key, *whole, std::move(components)}, tensors, composites);
+    }
+  }
+}
+
+// Finds the composite inputs that a signature lists as dense ones. Only the object graph knows of
+// them, as arguments of the function to which the signature's wrapper passes its inputs on.
+class InputGrouper {
+ public:
+  InputGrouper(const SourceGraph& graph, std::string_view object_graph, ModelSignature& signature)
+      : graph_(graph), object_graph_(object_graph), signature_(signature) {}
+
+  void Run() {
+    constexpr int kMaxWrappers = 3;
+    for (size_t i = 0; i < signature_.inputs.size(); ++i) {
+      inputs_[NodeOf(signature_.inputs[i].tensor)] = i;
+    }
+    const std::vector<SourceNode>* nodes = &graph_.nodes;
+    for (int depth = 0; depth <= kMaxWrappers && signature_.composite_inputs.empty(); ++depth) {
+      const SourceFunction* callee = EnterCall(*nodes);
+      if (callee == nullptr) return;
+      for (const CompositeArgument& argument : CompositeArgumentsOf(object_graph_, callee->name)) {
+        Group(*callee, argument);
+      }
+      nodes = &callee->nodes;
+    }
+  }
+
+ private:
+  // The function that is passed all the inputs, or null.
+  const SourceFunction* EnterCall(const std::vector<SourceNode>& nodes) {
+    for (const SourceNode& node : nodes) {
+      const auto* name =
+          node.op.ends_with("PartitionedCall") ? node.attrs.Find<FunctionName>("f") : nullptr;
+      const auto found = name != nullptr ? graph_.library.find(name->name) : graph_.library.end();
+      if (found == graph_.library.end()) continue;
+      const SourceFunction& callee = *found->second;
+      std::map<std::string, size_t> passed;
+      for (size_t i = 0; i < std::min(node.inputs.size(), callee.arguments.size()); ++i) {
+        const auto input = inputs_.find(node.inputs[i]);
+        if (input != inputs_.end()) passed[callee.arguments[i].name] = input->second;
+      }
+      if (passed.size() != inputs_.size()) continue;
+      inputs_ = std::move(passed);
+      return &callee;
+    }
+    return nullptr;
+  }
+
+  void Group(const SourceFunction& callee, const CompositeArgument& argument) {
+    std::vector<size_t> components;
+    const size_t end = argument.first + argument.info.ComponentDTypes().size();
+    if (end > callee.arguments.size()) return;
+    for (size_t i = argument.first; i < end; ++i) {
+      const auto input = inputs_.find(callee.arguments[i].name);
+      if (input == inputs_.end() || std::ranges::count(components, input->second) > 0) return;
+      components.push_back(input->second);
+    }
+    AddComposite({signature_.inputs[components[0]].key, argument.info, components},
+                 signature_.inputs, signature_.composite_inputs);
+  }
+
+  const SourceGraph& graph_;
+  std::string_view object_graph_;
+  ModelSignature& signature_;
+  std::map<std::string, size_t> inputs_;  // their positions, by their names among the present nodes
+};
+
+ModelSignature ToSignature(const proto::SignatureDef& message, const SourceGraph& graph,
+                           std::string_view object_graph) {
+  ModelSignature signature;
+  AddEntries(message.inputs(), signature.inputs, signature.composite_inputs);
+  AddEntries(message.outputs(), signature.outputs, signature.composite_outputs);
+  if (signature.inputs.size() > 1 && !object_graph.empty()) {
+    InputGrouper(graph, object_graph, signature).Run();
+  }
+  return signature;
 }
 
 const proto::CollectionDef& Collection(const proto::MetaGraphDef& message, std::string_view key) {
@@ -160,8 +282,8 @@ absl::StatusOr<MetaGraph> ToMetaGraph(proto::MetaGraphDef&& message) {
   meta_graph.tags.assign(tags.begin(), tags.end());
   for (const auto& entry : message.signature_def()) {
     if (entry.key() == kInitSignature || entry.key() == kTrainSignature) continue;
-    meta_graph.signatures[entry.key()] = {ToTensors(entry.value().inputs()),
-                                          ToTensors(entry.value().outputs())};
+    meta_graph.signatures[entry.key()] =
+        ToSignature(entry.value(), meta_graph.graph, UnlistedField(message, kObjectGraph));
   }
   meta_graph.restore_op = NodeOf(message.saver_def().restore_op_name());
   meta_graph.prefix_tensor = message.saver_def().filename_tensor_name();

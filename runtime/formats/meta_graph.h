@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tracefn/runtime/formats/composite_info.h"
 #include "tracefn/runtime/formats/file_kind.h"
 #include "tracefn/runtime/graph/source.h"
 
@@ -32,11 +33,21 @@ struct SignatureTensor {
   Shape shape = Shape::UnknownRank();
 };
 
+// A ragged or sparse input or output.
+struct SignatureComposite {
+  std::string key;
+  CompositeInfo info;
+  std::vector<size_t> components;  // positions among the signature's tensors
+};
+
 // Sorted by key. The parts of a sparse tensor are KEY/indices, KEY/values and KEY/dense_shape, and
-// those of another composite one KEY/0, KEY/1 and so on.
+// those of another composite one KEY/0, KEY/1 and so on. But TensorFlow 2 lists those of an
+// input as if they were dense inputs, and the first one's key is then also that of the whole.
 struct ModelSignature {
   std::vector<SignatureTensor> inputs;
   std::vector<SignatureTensor> outputs;
+  std::vector<SignatureComposite> composite_inputs = {};
+  std::vector<SignatureComposite> composite_outputs = {};
 };
 
 using ModelSignatures = std::map<std::string, ModelSignature, std::less<>>;

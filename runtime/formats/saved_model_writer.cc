@@ -32,10 +32,24 @@ WireMessage DenseInfo(const SignatureTensor& tensor) {
 }
 
 // TensorInfo.
+WireMessage SparseInfo(const ExportedOutput& output) {
+  enum { kDType = 2, kShape = 3, kCooSparse = 4 };
+  enum { kValues = 1, kIndices = 2, kDenseShape = 3 };
+  return WireMessage()
+      .Add(kDType, ToProto(output.composite->dtype))
+      .Add(kShape, ShapeBytes(output.composite->shape))
+      .Add(kCooSparse, WireMessage()
+                           .Add(kValues, output.parts[1].tensor)
+                           .Add(kIndices, output.parts[0].tensor)
+                           .Add(kDenseShape, output.parts[2].tensor));
+}
+
+// TensorInfo.
 WireMessage OutputInfo(const ExportedOutput& output) {
   enum { kCompositeTensor = 5, kTypeSpec = 1, kComponents = 2 };
-  if (output.type_spec.empty()) return DenseInfo(output.parts[0]);
-  WireMessage composite = WireMessage().Add(kTypeSpec, output.type_spec);
+  if (!output.composite) return DenseInfo(output.parts[0]);
+  if (!output.composite->is_ragged()) return SparseInfo(output);
+  WireMessage composite = WireMessage().Add(kTypeSpec, TypeSpecBytes(*output.composite));
   for (const SignatureTensor& part : output.parts) composite.Add(kComponents, DenseInfo(part));
   return WireMessage().Add(kCompositeTensor, composite);
 }
@@ -63,8 +77,8 @@ WireMessage TensorSpecValue(std::string_view name, const SignatureTensor& tensor
 }
 
 WireMessage OutputValue(const ExportedOutput& output) {
-  if (output.type_spec.empty()) return TensorSpecValue(output.key, output.parts[0]);
-  return WireMessage().Add(kTypeSpecValue, output.type_spec);
+  if (!output.composite) return TensorSpecValue(output.key, output.parts[0]);
+  return WireMessage().Add(kTypeSpecValue, TypeSpecBytes(*output.composite));
 }
 
 // Python turns each key into an identifier, and passes the tensors in the order of those.
@@ -85,7 +99,14 @@ bool SuitPythonKeywords(const std::vector<SignatureTensor>& inputs) {
   return true;
 }
 
-// Python's (args, kwargs). Inputs that are stated as positional can still be passed by their keys.
+// Python's (args, kwargs).
+WireMessage ArgumentsValue(const WireMessage& args, const WireMessage& kwargs) {
+  return WireMessage().Add(kTupleValue, WireMessage()
+                                            .Add(kItems, WireMessage().Add(kTupleValue, args))
+                                            .Add(kItems, WireMessage().Add(kDictValue, kwargs)));
+}
+
+// Inputs that are stated as positional can still be passed by their keys.
 WireMessage InputsValue(const std::vector<SignatureTensor>& inputs) {
   WireMessage args;
   WireMessage kwargs;
@@ -94,9 +115,7 @@ WireMessage InputsValue(const std::vector<SignatureTensor>& inputs) {
     const WireMessage spec = TensorSpecValue(input.key, input);
     as_keywords ? kwargs.AddEntry(kItems, input.key, spec) : args.Add(kItems, spec);
   }
-  return WireMessage().Add(kTupleValue, WireMessage()
-                                            .Add(kItems, WireMessage().Add(kTupleValue, args))
-                                            .Add(kItems, WireMessage().Add(kDictValue, kwargs)));
+  return ArgumentsValue(args, kwargs);
 }
 
 WireMessage OutputsValue(const SavedObject& function) {
@@ -117,6 +136,16 @@ WireMessage ConcreteFunction(const SavedObject& function) {
   }
   return message.Add(kInputSignature, InputsValue(function.signature.inputs))
       .Add(kOutputSignature, OutputsValue(function));
+}
+
+// SavedConcreteFunction. No object refers to it, so its result need not be stated.
+WireMessage CalleeFunction(const ExportedSignature& signature) {
+  enum { kInputSignature = 3, kOutputSignature = 4, kNoneValue = 1 };
+  WireMessage args;
+  for (const ExportedOutput& input : signature.callee_inputs) args.Add(kItems, OutputValue(input));
+  return WireMessage()
+      .Add(kInputSignature, ArgumentsValue(args, {}))
+      .Add(kOutputSignature, WireMessage().Add(kNoneValue, WireMessage()));
 }
 
 // SavedBareConcreteFunction.
@@ -179,6 +208,8 @@ WireMessage ObjectGraph(const std::vector<SavedObject>& objects) {
   for (const SavedObject& object : objects) {
     if (object.kind != Kind::kFunction && object.kind != Kind::kSignature) continue;
     graph.AddEntry(kConcreteFunctions, object.name, ConcreteFunction(object));
+    if (object.signature.callee.empty()) continue;
+    graph.AddEntry(kConcreteFunctions, object.signature.callee, CalleeFunction(object.signature));
   }
   return graph;
 }

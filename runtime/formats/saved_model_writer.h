@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,14 +17,18 @@ namespace tracefn::internal {
 struct ExportedOutput {
   std::string key;
   std::vector<SignatureTensor> parts;  // a dense tensor has one; their keys are not used
-  // For a composite tensor, such as a ragged one: a serialized TypeSpecProto.
-  std::string type_spec = {};
+  std::optional<CompositeInfo> composite = {};
 };
 
 // Both lists are sorted by key.
 struct ExportedSignature {
   std::vector<SignatureTensor> inputs = {};
   std::vector<ExportedOutput> outputs = {};
+
+  // As in TensorFlow's own models, the inputs are all dense. If some are the parts of composites,
+  // this function that they are passed on to takes them as wholes.
+  std::string callee = {};
+  std::vector<ExportedOutput> callee_inputs = {};
 };
 
 struct SavedObject {

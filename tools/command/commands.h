@@ -1,10 +1,12 @@
 // The subcommands of `tracefn`. docs/command.md describes them.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "tracefn/runtime/core/status.h"
+#include "tracefn/runtime/formats/composite_info.h"
 
 namespace tracefn::internal {
 
@@ -16,6 +18,8 @@ struct Options {
   struct Output {
     std::string name;
     std::string file = {};  // empty to print it
+    // Once the model is open: what a ragged or sparse one is.
+    std::optional<CompositeInfo> composite = {};
   };
   struct InputShape {
     std::string name;

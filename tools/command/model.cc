@@ -10,6 +10,7 @@
 #include "tracefn/runtime/formats/file.h"
 #include "tracefn/runtime/formats/literal.h"
 #include "tracefn/runtime/formats/npy.h"
+#include "tracefn/tools/command/composites.h"
 #include "tracefn/tracer/load/loaded_model.h"
 
 namespace tracefn::internal {
@@ -39,6 +40,19 @@ absl::StatusOr<Array> ReadValue(const std::string& value, DType dtype) {
   return array;
 }
 
+// With each composite in place of its components.
+std::vector<Options::Output> WholeOutputs(const ModelSignature& signature) {
+  std::vector<Options::Output> outputs;
+  auto whole = signature.composite_outputs.begin();
+  for (size_t i = 0; i < signature.outputs.size();) {
+    const bool starts_here =
+        whole != signature.composite_outputs.end() && whole->components[0] == i;
+    outputs.push_back({starts_here ? whole->key : signature.outputs[i].key});
+    i += starts_here ? whole++->components.size() : 1;
+  }
+  return outputs;
+}
+
 absl::Status AddOutputs(const MetaGraph& model, const TensorNames& names, const Options& options,
                         Job& job) {
   job.outputs = options.outputs;
@@ -50,19 +64,51 @@ absl::Status AddOutputs(const MetaGraph& model, const TensorNames& names, const 
     return InvalidArgument("{} has no node that nothing consumes: name an output with -o",
                            options.model);
   }
-  if (options.outputs.empty()) {
-    for (const SignatureTensor& output : names.signature()->outputs)
-      job.outputs.push_back({output.key});
-  }
-  for (const Options::Output& output : job.outputs) {
+  if (options.outputs.empty()) job.outputs = WholeOutputs(*names.signature());
+  for (Options::Output& output : job.outputs) {
+    if (const SignatureComposite* whole = names.FindComposite(output.name, NameRole::kFetch)) {
+      output.composite = whole->info;
+      for (const size_t i : whole->components) {
+        job.endpoints.fetches.push_back(names.signature()->outputs[i].tensor);
+      }
+      continue;
+    }
     ASSIGN_OR_RETURN(job.endpoints.fetches.emplace_back(),
                      names.Resolve(output.name, NameRole::kFetch));
   }
   return absl::OkStatus();
 }
 
-absl::Status AddInput(const MetaGraph& model, const TensorNames& names, const Options::Input& input,
-                      Job& job) {
+absl::Status AddWholeInput(const MetaGraph& model, const ModelSignature& signature,
+                           const SignatureComposite& whole, const std::string& value, Job& job) {
+  const bool is_file = NamesFile(value);
+  ASSIGN_OR_RETURN(const std::string text, is_file ? ReadFile(value) : value);
+  ASSIGN_OR_RETURN(const std::vector<Array> parts, ParseComposite(whole.info, text, is_file));
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const SignatureTensor& input = signature.inputs[whole.components[i]];
+    ASSIGN_OR_RETURN(Feed feed, DescribeLoadedFeed(model, input.tensor, AllOps()));
+    if (feed.dtype == DType::kInvalid) feed.dtype = parts[i].dtype();
+    if (feed.dtype != parts[i].dtype() || !Compatible(parts[i].shape(), feed.shape)) {
+      return InvalidArgument("its part '{}' must be {} of shape {}, but is {} of shape {}",
+                             input.key, NameOf(feed.dtype), feed.shape, NameOf(parts[i].dtype()),
+                             parts[i].shape());
+    }
+    job.endpoints.feeds.push_back(std::move(feed));
+    job.inputs.push_back(parts[i]);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddInput(const MetaGraph& model, const TensorNames& names, const Options& options,
+                      const Options::Input& input, Job& job) {
+  // The key of a whole may also be that of its first part, which it means if the last is given too.
+  if (const SignatureComposite* whole = names.FindComposite(input.name, NameRole::kFeed)) {
+    const std::string& last = names.signature()->inputs[whole->components.back()].key;
+    if (std::ranges::count(options.inputs, last, &Options::Input::name) == 0) {
+      const absl::Status added = AddWholeInput(model, *names.signature(), *whole, input.value, job);
+      return added.ok() ? added : WithContext(added, fmt::format("input '{}'", input.name));
+    }
+  }
   ASSIGN_OR_RETURN(const std::string tensor, names.Resolve(input.name, NameRole::kFeed));
   ASSIGN_OR_RETURN(Feed feed, DescribeLoadedFeed(model, tensor, AllOps()));
   absl::StatusOr<Array> array = ReadValue(input.value, feed.dtype);
@@ -143,13 +189,21 @@ std::string ModelName(const Options& options) {
   return path.has_filename() ? path.filename().string() : options.model;
 }
 
+const SignatureComposite* TensorNames::FindComposite(std::string_view key, NameRole role) const {
+  if (signature() == nullptr) return nullptr;
+  const std::vector<SignatureComposite>& composites =
+      role == NameRole::kFeed ? signature()->composite_inputs : signature()->composite_outputs;
+  const auto found = std::ranges::find(composites, key, &SignatureComposite::key);
+  return found != composites.end() ? &*found : nullptr;
+}
+
 absl::StatusOr<Job> OpenJob(const Options& options) {
   ASSIGN_OR_RETURN(MetaGraph model, LoadModel(options.model, options.tags, AllOps()));
   ASSIGN_OR_RETURN(const TensorNames names, TensorNames::Of(model, options));
   Job job;
   RETURN_IF_ERROR(AddOutputs(model, names, options, job));
   for (const Options::Input& input : options.inputs)
-    RETURN_IF_ERROR(AddInput(model, names, input, job));
+    RETURN_IF_ERROR(AddInput(model, names, options, input, job));
   if (names.signature() != nullptr) {
     RETURN_IF_ERROR(CheckNoneMissing(model.graph, *names.signature(), job.endpoints));
   }

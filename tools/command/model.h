@@ -26,6 +26,9 @@ class TensorNames {
   // A key of the signature, or else a tensor's own name.
   absl::StatusOr<std::string> Resolve(const std::string& name, NameRole role) const;
 
+  // The ragged or sparse input or output of that key, or null.
+  const SignatureComposite* FindComposite(std::string_view key, NameRole role) const;
+
  private:
   TensorNames(const MetaGraph& model, std::string_view key)
       : model_(&model), picked_(FindSignature(model.signatures, key)) {}
@@ -39,7 +42,7 @@ struct Job {
   SourceGraph source;
   Endpoints endpoints;
   std::vector<Array> inputs;             // one for each feed
-  std::vector<Options::Output> outputs;  // one for each fetch
+  std::vector<Options::Output> outputs;  // each is one fetch, or one for each of its components
 };
 
 absl::StatusOr<Job> OpenJob(const Options& options);

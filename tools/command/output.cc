@@ -7,8 +7,10 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "tracefn/runtime/formats/array_text.h"
 #include "tracefn/runtime/formats/file.h"
 #include "tracefn/runtime/formats/npy.h"
+#include "tracefn/tools/command/composites.h"
 
 namespace tracefn::internal {
 namespace {
@@ -27,7 +29,27 @@ absl::Status WriteAndClose(std::FILE* file, std::string_view content, const std:
   return error == 0 ? absl::OkStatus() : FileError("write", path, error);
 }
 
+// Removes those of `output` from the front.
+std::span<const Array> TakeResults(const Options::Output& output, std::span<const Array>& results) {
+  const auto own = results.first(output.composite ? output.composite->ComponentDTypes().size() : 1);
+  results = results.subspan(own.size());
+  return own;
+}
+
 }  // namespace
+
+absl::StatusOr<std::string> ResultsText(std::span<const Options::Output> outputs,
+                                        std::span<const Array> results) {
+  std::string text;
+  for (const Options::Output& output : outputs) {
+    const std::span<const Array> own = TakeResults(output, results);
+    if (!output.file.empty()) continue;
+    ASSIGN_OR_RETURN(const std::string value,
+                     output.composite ? CompositeText(*output.composite, own) : TensorText(own[0]));
+    text += fmt::format("{}: {}\n", output.name, value);
+  }
+  return text;
+}
 
 absl::Status Print(std::string_view text) {
   // A reader that stops early, as `head` does, must not keep the files from being committed.
@@ -76,10 +98,12 @@ absl::Status OutputFiles::Commit() {
 
 absl::Status Deliver(std::span<const Options::Output> outputs, std::span<const Array> results,
                      std::string_view report, OutputFiles&& files) {
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i].file.empty()) continue;
-    ASSIGN_OR_RETURN(const std::string bytes, NpyBytes(results[i]));
-    RETURN_IF_ERROR(files.Add(outputs[i].file, bytes));
+  for (const Options::Output& output : outputs) {
+    const std::span<const Array> own = TakeResults(output, results);
+    if (output.file.empty()) continue;
+    ASSIGN_OR_RETURN(const std::string bytes,
+                     output.composite ? CompositeBytes(*output.composite, own) : NpyBytes(own[0]));
+    RETURN_IF_ERROR(files.Add(output.file, bytes));
   }
   RETURN_IF_ERROR(Print(report));
   return files.Commit();

@@ -13,6 +13,10 @@ namespace tracefn::internal {
 
 absl::Status Print(std::string_view text);
 
+// "NAME: VALUE" for each output that names no file.
+absl::StatusOr<std::string> ResultsText(std::span<const Options::Output> outputs,
+                                        std::span<const Array> results);
+
 // Writes all files or none. Until Commit each is a temporary file beside its path, so a failure
 // leaves an earlier file as it was. A pipe or a device is written at once.
 class OutputFiles {

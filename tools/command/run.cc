@@ -2,7 +2,6 @@
 
 #include "tracefn/ops/registry.h"
 #include "tracefn/runtime/exec/interpret.h"
-#include "tracefn/runtime/formats/array_text.h"
 #include "tracefn/tools/command/deadline.h"
 #include "tracefn/tools/command/model.h"
 #include "tracefn/tools/command/output.h"
@@ -20,7 +19,7 @@ absl::StatusOr<std::vector<Array>> Compute(Job& job, const Options& options) {
   std::vector<const Array*> inputs;
   inputs.reserve(job.inputs.size());
   for (const Array& input : job.inputs) inputs.push_back(&input);
-  std::vector<Array> results(job.outputs.size());
+  std::vector<Array> results(job.endpoints.fetches.size());
   RETURN_IF_ERROR(program.Call(inputs, results));
   return results;
 }
@@ -36,11 +35,7 @@ absl::Status RunCommand(const Options& options) {
   deadline.reset();
   progress.reset();
 
-  std::string report;
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (!job.outputs[i].file.empty()) continue;
-    report += fmt::format("{}: {}\n", job.outputs[i].name, TensorText(results[i]));
-  }
+  ASSIGN_OR_RETURN(const std::string report, ResultsText(job.outputs, results));
   return Deliver(job.outputs, results, report);
 }
 

@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/formats/composite_info.h"
 #include "tracefn/tracer/internal/bridge.h"
 #include "tracefn/tracer/internal/symbol.h"
 #include "tracefn/tracer/structure.h"
@@ -254,6 +255,18 @@ std::vector<TypeSpec> Structured(std::span<const TensorSpec> flat, const Composi
     }
   }
   return specs;
+}
+
+CompositeInfo InfoOf(const TypeSpec& spec) {
+  CompositeInfo info = {spec.dtype(), ToShape(spec.shape()), spec.ragged_rank()};
+  if (info.is_ragged()) info.splits_dtype = spec.component_specs()[1].dtype();
+  return info;
+}
+
+TypeSpec SpecOf(const CompositeInfo& info) {
+  const TensorShape shape = ToTensorShape(info.shape);
+  if (!info.is_ragged()) return SparseTensorSpec(shape, info.dtype);
+  return RaggedTensorSpec(shape, info.dtype, info.ragged_rank, info.splits_dtype);
 }
 
 std::string ComponentName(std::string_view name, Kind kind, size_t component) {

@@ -10,6 +10,8 @@
 
 namespace tracefn::internal {
 
+struct CompositeInfo;
+
 // The dense tensors, ragged tensors and sparse tensors among `parts`, in order, each with its own.
 std::vector<KeyParts> LeavesOf(KeyParts parts);
 // Of one of those.
@@ -35,6 +37,10 @@ const NamedComposite* CompositeWith(const Composites& composites, size_t positio
 
 // `flat`, with each composite in place of its components.
 std::vector<TypeSpec> Structured(std::span<const TensorSpec> flat, const Composites& composites);
+
+// To and from what a SavedModel says. The spec must not be dense.
+CompositeInfo InfoOf(const TypeSpec& spec);
+TypeSpec SpecOf(const CompositeInfo& info);
 
 // What a component of a composite output is called: "NAME/0", "NAME/indices".
 std::string ComponentName(std::string_view name, TypeSpec::Kind kind, size_t component);

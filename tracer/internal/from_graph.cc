@@ -1,5 +1,7 @@
 #include "tracefn/tracer/internal/from_graph.h"
 
+#include <algorithm>
+
 #include "tracefn/runtime/tf1/lower.h"
 #include "tracefn/tracer/internal/concrete.h"
 #include "tracefn/tracer/load/callee.h"
@@ -16,6 +18,18 @@ TraceKey KeyOf(const std::vector<TensorInfo>& tensors, bool as_list) {
   KeyTokens tokens;
   Flatten<std::vector<Tensor>>(specs, tokens);
   return TraceKey(tokens.span().subspan(as_list ? 0 : 1));
+}
+
+// Without those whose components the graph gives other dtypes or shapes.
+Composites Confirmed(Composites composites, const std::vector<TensorInfo>& tensors) {
+  const auto suits = [&](const TensorSpec& spec, size_t position) {
+    return spec.dtype() == tensors[position].dtype &&
+           Compatible(ToShape(spec.shape()), tensors[position].shape);
+  };
+  std::erase_if(composites, [&](const NamedComposite& whole) {
+    return !std::ranges::equal(whole.spec.component_specs(), whole.components, suits);
+  });
+  return composites;
 }
 
 }  // namespace
@@ -40,16 +54,19 @@ ConcreteFunction FunctionFromGraph(SourceGraph source, Endpoints endpoints,
     outputs.push_back({result.dtype(), WithoutSymbols(result.shape())});
   if (names.outputs.empty()) names.outputs = endpoints.fetches;
 
-  Concrete::Definition definition = {.name = std::move(names.function),
-                                     .recording = {.graph = std::move(source)},
-                                     .endpoints = std::move(endpoints),
-                                     .input_names = names.inputs,
-                                     .output_names = std::move(names.outputs),
-                                     .outputs = outputs,
-                                     .options = options,
-                                     .parameters = names.inputs,
-                                     .arguments = KeyOf(inputs, false),
-                                     .result = KeyOf(outputs, outputs.size() != 1)};
+  Concrete::Definition definition = {
+      .name = std::move(names.function),
+      .recording = {.graph = std::move(source)},
+      .endpoints = std::move(endpoints),
+      .input_names = names.inputs,
+      .output_names = std::move(names.outputs),
+      .outputs = outputs,
+      .options = options,
+      .parameters = names.inputs,
+      .arguments = KeyOf(inputs, false),
+      .result = KeyOf(outputs, outputs.size() != 1),
+      .composite_inputs = Confirmed(std::move(names.composite_inputs), inputs),
+      .composite_outputs = Confirmed(std::move(names.composite_outputs), outputs)};
   definition.to_callee = [&registry](const Concrete::Definition& self) {
     return ValueOrThrow(ToCallee(self.name, self.recording.graph, self.endpoints, registry));
   };

@@ -7,6 +7,7 @@
 #include "tracefn/runtime/exec/program.h"
 #include "tracefn/runtime/graph/import.h"
 #include "tracefn/tracer/concrete_function.h"
+#include "tracefn/tracer/internal/composites.h"
 
 namespace tracefn::internal {
 
@@ -16,6 +17,8 @@ struct FunctionNames {
   std::string function = "pruned";
   std::vector<std::string> inputs = {};
   std::vector<std::string> outputs = {};
+  Composites composite_inputs = {};
+  Composites composite_outputs = {};
 };
 
 // Its inputs are the feeds and its outputs the fetches, in order. Imports the graph now, and throws

@@ -95,20 +95,13 @@ class Nesting {
 // has changed since.
 std::vector<Array> CheckedSplits(const MaybeRagged& x) {
   std::vector<Array> nested;
-  RowPartitions partitions;
   for (const Partition& rows : PartitionsOf(x)) {
     if (rows.splits.is_symbolic()) rows.splits.data<int64_t>();  // throws
-    const Array& splits = nested.emplace_back(
-        ToArray(LiteralAccess::Make(EagerArray(rows.splits)), int64, CallerLine()));
-    ThrowIfError(splits.shape().rank() == 1 && splits.size() > 0
-                     ? absl::OkStatus()
-                     : InvalidArgument("row_splits cannot have shape {}", splits.shape()));
-    partitions.push_back({RowPartition::Kind::kRowSplits, {int64, splits.data()}, splits.size()});
+    nested.push_back(ToArray(LiteralAccess::Make(EagerArray(rows.splits)), int64, CallerLine()));
   }
-  if (nested.empty()) return nested;
-  const Shape& values = StaticShape(RaggedAccess::flat_values(x));
-  if (values.rank() == 0) Fail<InvalidArgumentError>("The values of a RaggedTensor are a scalar");
-  ThrowIfError(CheckPartitions(partitions, nested[0].size() - 1, values[0]).status());
+  if (x.is_ragged()) {
+    ThrowIfError(CheckNestedSplits(nested, StaticShape(RaggedAccess::flat_values(x))).status());
+  }
   return nested;
 }
 
@@ -174,10 +167,7 @@ std::vector<Array> MaybeRagged::SplitsOfEachAxis(int rank) const {
     Fail("to_list was asked for rank {}, but the shape is {}", rank, shape());
   }
   for (int axis = 1; axis < values.rank(); ++axis) {
-    Array equal = ValueOrThrow(Allocate(int64, {values.Product(0, axis) + 1}));
-    int64_t row = 0;
-    for (int64_t& split : equal.mutable_elements<int64_t>()) split = row++ * values[axis];
-    splits.push_back(std::move(equal));
+    splits.push_back(ValueOrThrow(EqualSplits(values.Product(0, axis), values[axis])));
   }
   return splits;
 }

@@ -2,6 +2,7 @@
 #include "tracefn/tracer/ragged/elementwise.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/tracer/ops/internal/checks.h"
@@ -18,6 +19,7 @@ struct Side {
   MaybeRagged items = {};
   // How many more axes it lacks, which count as 1.
   int missing_axes = 0;
+  bool has_started = false;  // on its own first axis
   // For each item of the result, its own. None while they are the same.
   Tensor index = {};
 
@@ -106,18 +108,17 @@ class Broadcaster {
     return true;
   }
 
-  // Moves the side on to its items along `axis`.
-  static Extent Open(Side& side, int axis) {
+  // Moves the side on to its items along the next axis.
+  static Extent Open(Side& side) {
     const auto uniform = [](Tensor length) {
       const Array known = ConstantValueOf(length);
       return Extent{.length = std::move(length), .known = known ? ReadIndices(known)[0] : kUnknown};
     };
     if (side.missing_axes > 0) {
       --side.missing_axes;
-      if (axis == 0) side.items = ExpandDims(side.items, 0);
       return uniform(Int64(1));
     }
-    if (axis == 0) return uniform(CountRows(side.items));
+    if (!std::exchange(side.has_started, true)) return uniform(CountRows(side.items));
     Extent extent;
     if (!side.items.is_ragged()) {
       extent = uniform(SizeOfAxis(side.items.flat_values(), 1));
@@ -137,7 +138,7 @@ class Broadcaster {
   void Descend(int axis) {
     std::vector<std::pair<Side*, Extent>> open;
     for (Side& side : sides_) {
-      if (!side.is_constant) open.emplace_back(&side, Open(side, axis));
+      if (!side.is_constant) open.emplace_back(&side, Open(side));
     }
     const Partition rows = RowsFor(open, axis);
     const Tensor count = SplitsOf(rows)[-1];

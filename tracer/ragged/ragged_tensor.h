@@ -44,7 +44,7 @@ struct NestedVector<T, 0> {
 // The items [begin, end) of one dimension. `splits` are those of it and of the later ones.
 template <typename T, int Rank>
 typename NestedVector<T, Rank>::Type NestRows(std::span<const T> values, const Array* splits,
-                                          int64_t begin, int64_t end) {
+                                              int64_t begin, int64_t end) {
   if constexpr (Rank == 1) {
     return std::vector<T>(values.begin() + begin, values.begin() + end);
   } else {

@@ -9,17 +9,23 @@
 namespace tracefn::internal {
 namespace {
 
-// What the signature gives under one key.
-struct OutputGroup {
+// A dense tensor, or a composite one with all its components.
+struct Group {
   std::string key;
-  std::vector<size_t> results;  // their positions among the function's
-  std::string type_spec = {};   // as in ExportedOutput
+  std::vector<size_t> tensors;  // their positions among the function's inputs or outputs
+  std::optional<CompositeInfo> composite = {};
 };
 
-// A composite tensor is one group, of all its components.
-std::vector<OutputGroup> GroupOutputs(const Concrete& concrete) {
-  std::vector<OutputGroup> groups;
-  for (const std::string& name : concrete.output_names()) groups.push_back({name, {groups.size()}});
+std::vector<Group> GroupsOf(const std::vector<std::string>& names, const Composites& composites) {
+  std::vector<Group> groups;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const NamedComposite* whole = CompositeWith(composites, i);
+    if (whole == nullptr) {
+      groups.push_back({names[i], {i}});
+    } else if (whole->components[0] == i) {
+      groups.push_back({whole->spec.name(), whole->components, InfoOf(whole->spec)});
+    }
+  }
   return groups;
 }
 
@@ -43,6 +49,7 @@ class Wrapper {
       passed_.push_back(AddArgument(capture.dtype(), DescribeArgument(capture)));
     }
     AddBody(*copy.function, results);
+    DescribeCallee(copy.function->name);
     wrapped_.function = copier.AddAsItIs(std::move(function_), std::move(infos_));
     return std::move(wrapped_);
   }
@@ -89,14 +96,14 @@ class Wrapper {
 
   // Returns the positions of the function's results, in the order of the signature's.
   std::vector<size_t> AddOutputs() {
-    std::vector<OutputGroup> groups = GroupOutputs(concrete_);
+    std::vector<Group> groups = GroupsOf(concrete_.output_names(), concrete_.composite_outputs());
     if (groups.empty()) Refuse("it returns no tensor, so a session would have nothing to fetch");
-    std::ranges::sort(groups, {}, &OutputGroup::key);
+    std::ranges::sort(groups, {}, &Group::key);
     CheckDistinct(groups);
     std::vector<size_t> results;
-    for (const OutputGroup& group : groups) {
-      ExportedOutput output = {group.key, {}, group.type_spec};
-      for (const size_t i : group.results) {
+    for (const Group& group : groups) {
+      ExportedOutput output = {group.key, {}, group.composite};
+      for (const size_t i : group.tensors) {
         const TensorInfo& info = concrete_.outputs()[i];
         output.parts.push_back(Describe(group.key, info.dtype, info.shape));
         results.push_back(i);
@@ -104,6 +111,22 @@ class Wrapper {
       wrapped_.signature.outputs.push_back(std::move(output));
     }
     return results;
+  }
+
+  // A function can take as a whole only what lies side by side among its arguments.
+  void DescribeCallee(const std::string& name) {
+    Composites adjacent = concrete_.composite_inputs();
+    std::erase_if(adjacent, [](const NamedComposite& whole) {
+      const auto are_apart = [](size_t a, size_t b) { return b != a + 1; };
+      return std::ranges::adjacent_find(whole.components, are_apart) != whole.components.end();
+    });
+    if (adjacent.empty()) return;
+    wrapped_.signature.callee = name;
+    for (const Group& group : GroupsOf(concrete_.input_names(), adjacent)) {
+      const Feed& first = concrete_.inputs()[group.tensors[0]];
+      wrapped_.signature.callee_inputs.push_back(
+          {group.key, {Describe(group.key, first.dtype, first.shape)}, group.composite});
+    }
   }
 
   void AddBody(const SourceFunction& callee, const std::vector<size_t>& results) {

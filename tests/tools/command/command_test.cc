@@ -73,6 +73,44 @@ class Command : public testing::Test {
   fs::path root_;
 };
 
+TEST_F(Command, TakesAndGivesRaggedAndSparseTensors) {
+  fs::copy("fixtures/saved_model_v1/composites", Path("model"), fs::copy_options::recursive);
+  const std::string scaled = "run model -o scaled -i scale=2 ";
+  const std::string text = "scaled: <tf.RaggedTensor [[2, 4], [], [6]]>\n";
+  EXPECT_EQ(Output(scaled + "-i 'ids=[[1,2],[],[3]]'"), text);
+  EXPECT_EQ(Output(scaled + "--eager -i 'ids=[1 2 3]' -i 'ids_1=[0 2 2 3]'"), text);
+  EXPECT_EQ(Output(scaled + "-i 'ids=[]'"), "scaled: <tf.RaggedTensor []>\n");
+  EXPECT_EQ(Output("run model -i 'ids=[[1],[]]' -i scale=1 -i 'counts=[[0,5,0]]'"),
+            "flipped: SparseTensor(indices=tf.Tensor([[1 0]], shape=(1, 2), dtype=int64), "
+            "values=tf.Tensor([5.], shape=(1,), dtype=float32), "
+            "dense_shape=tf.Tensor([3 1], shape=(2,), dtype=int64))\n"
+            "scaled: <tf.RaggedTensor [[1], []]>\n"
+            "sums: tf.Tensor([[5.]], shape=(1, 1), dtype=float32)\n");
+
+  // What it writes it reads again, and a part is an output like any other.
+  Output("run model -i 'ids=[[1,2],[],[3]]' -i scale=1 -o scaled=ids.npz -o scaled/1=splits.npy");
+  EXPECT_TRUE(Matches(ReadArray("splits.npy"), Parse("int64 [0 2 2 3]")));
+  EXPECT_EQ(Output(scaled + "-i ids=ids.npz"), text);
+  Output("run model -i 'counts=[[1,0,0],[0,0,2],[0,0,3]]' -o flipped=flipped.npz");
+  EXPECT_THAT(Output("run model -i counts=flipped.npz -o sums"), HasSubstr("[[1.]\n [0.]\n [5.]]"));
+  Write("dense.npy", *NpyBytes(Parse("int64 [[1], [2]]")));
+  EXPECT_THAT(Output(scaled + "-i ids=dense.npy"), HasSubstr("[[2],\n [4]]"));
+
+  ExpectError(scaled + "-i 'ids=[1,2]'", "InvalidArgumentError: input 'ids': .* at least 2 deep");
+  ExpectError(scaled + "-i 'ids=[[[1]]]'", ".*must have shape ..,.., but has shape .1,1,1.");
+  ExpectError(scaled + "-i 'ids=[1 2]' -i 'ids_1=[0 3 2]'", ".*row_splits.2. = 2 follows 3");
+  ExpectError(scaled + "-i ids=flipped.npz", ".*just the arrays .*flat_values.*row_splits_0");
+  ExpectError("run model -i 'counts=[[1,0]]' -o sums", ".*shape ..,3., but has shape .1,2.");
+  std::string archive = Read("ids.npz");
+  for (const size_t size : {size_t{10}, size_t{100}, archive.find("PK\1\2")}) {
+    Write("cut.npz", archive.substr(0, size));
+    ExpectError(scaled + "-i ids=cut.npz", "DataLossError: .*cut short");
+  }
+  archive[100] ^= 1;
+  Write("bad.npz", archive);
+  ExpectError(scaled + "-i ids=bad.npz", "DataLossError: .*checksum");
+}
+
 TEST_F(Command, RunPrintsWhatNothingConsumes) {
   for (std::string options : {"", "--eager", "--exact --threads 2 --timeout 200"}) {
     EXPECT_EQ(Output("run -i 'x=[[1,2]]' dense.pb " + options),

@@ -29,7 +29,8 @@ using Pairwise = std::function<Tree(const Tree&, const Tree&)>;
 // Applies `op` to corresponding lists along `axis`.
 Tree Along(int axis, const Tree& a, const Tree& b, const Pairwise& op) {
   if (axis == 0) return op(a, b);
-  return MapItems(a, [&](const Tree& item, int i) { return Along(axis - 1, item, b.items[i], op); });
+  return MapItems(a,
+                  [&](const Tree& item, int i) { return Along(axis - 1, item, b.items[i], op); });
 }
 Tree Along(int axis, const Tree& tree, const std::function<Tree(const Tree&)>& op) {
   return Along(axis, tree, tree, [&](const Tree& list, const Tree&) { return op(list); });
@@ -66,8 +67,10 @@ struct Bounds {
     };
     const int end = stop ? place(*stop) : step > 0 ? highest : lowest;
     Tree kept;
-    for (int i = start ? place(*start) : step > 0 ? lowest : highest; step > 0 ? i < end : i > end;
-         i += step) {
+    for (int i = start      ? place(*start)
+                 : step > 0 ? lowest
+                            : highest;
+         step > 0 ? i < end : i > end; i += step) {
       kept.items.push_back(list.items[i]);
     }
     return kept;
@@ -153,8 +156,9 @@ TEST_P(NestedLists, Slices) {
     const Bounds bounds = {bound(), bound(), std::array{1, 1, 2, -1, -2}[Below(5)]};
     const auto at = [&](int place) { return place == axis ? Index(bounds.slice()) : Index(all); };
     const Tree sliced = Along(axis, tree, [&](const Tree& list) { return bounds.Of(list); });
-    EXPECT_PRINTS({value}, (axis < 2 ? x[{at(0), at(1)}] : x[{all, all, at(2), axis > 2 ? at(3) : ellipsis}]),
-                  TextOf(sliced, rank));
+    EXPECT_PRINTS(
+        {value}, (axis < 2 ? x[{at(0), at(1)}] : x[{all, all, at(2), axis > 2 ? at(3) : ellipsis}]),
+        TextOf(sliced, rank));
     if (axis >= tree.size()) return;
     EXPECT_PRINTS({value}, x[axis - tree.size()], TextOf(tree.items[axis], rank - 1));
   });
@@ -170,7 +174,8 @@ TEST_P(NestedLists, Reductions) {
       };
       return TextOf(Along(axis, tree, fold), rank - 1);
     };
-    EXPECT_PRINTS({value}, reduce_sum(x, {.axis = axis}), reduced(0, [](int a, int b) { return a + b; }));
+    EXPECT_PRINTS({value}, reduce_sum(x, {.axis = axis}),
+                  reduced(0, [](int a, int b) { return a + b; }));
     EXPECT_PRINTS({value}, reduce_max(x, {.axis = axis}),
                   reduced(INT_MIN, [](int a, int b) { return std::max(a, b); }));
     const ReduceOptions along = {.axis = axis};
@@ -217,7 +222,8 @@ TEST_P(NestedLists, Broadcasting) {
       return Along(rank - axis - 1, item,
                    [&](const Tree& leaf) { return Tree{*number.number - *leaf.number}; });
     };
-    EXPECT_PRINTS(Arguments(value, column), y - x, TextOf(Along(axis + 1, tree, numbers, minus), rank));
+    EXPECT_PRINTS(Arguments(value, column), y - x,
+                  TextOf(Along(axis + 1, tree, numbers, minus), rank));
   });
 }
 
@@ -229,11 +235,13 @@ TEST_P(NestedLists, MergedAxesAndRoundTrips) {
         for (const Tree& item : list.items) merged = Joined(merged, item);
         return merged;
       };
-      EXPECT_PRINTS({value}, x.merge_dims(axis, axis + 1), TextOf(Along(axis, tree, merge), rank - 1));
+      EXPECT_PRINTS({value}, x.merge_dims(axis, axis + 1),
+                    TextOf(Along(axis, tree, merge), rank - 1));
       return;
     }
     const std::string text = to_string(value);
-    EXPECT_PRINTS({value}, RaggedTensor::from_value_rowids(x.values(), x.value_rowids(), {x.nrows()}), text);
+    EXPECT_PRINTS({value},
+                  RaggedTensor::from_value_rowids(x.values(), x.value_rowids(), {x.nrows()}), text);
     EXPECT_PRINTS({value}, sparse::to_dense(x.to_sparse()), to_string(value.to_tensor()));
     if (rank > 2) return;
     EXPECT_PRINTS({value}, RaggedTensor::from_tensor(x.to_tensor({99}), {.padding = 99}), text);

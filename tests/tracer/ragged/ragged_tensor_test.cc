@@ -351,6 +351,7 @@ TEST(RaggedElementwise, Broadcasts) {
 
   const Arguments one_row(ragged::constant({{1, 2}}), {{10}, {20}});
   EXPECT_ROWS(one_row, x + y, "[[11, 12],\n [21, 22]]");
+  EXPECT_SHOWS(Arguments(one_row.x, ones({2, 3, 1}, int32)), (x + y).bounding_shape(), "[2 3 2]");
   const Arguments more_axes(ragged::constant({{1, 2}, {3}}), {{{10}}, {{20}}});
   EXPECT_ROWS(more_axes, x + y, "[[[11, 12], [13]],\n [[21, 22], [23]]]");
   const Arguments inner(ragged::constant({{{1, 2}}, {{3, 4}, {5, 6}}}, {.ragged_rank = 1}),

@@ -31,15 +31,18 @@ TEST(SparseTensor, HasItsParts) {
 TEST(SparseTensor, IndicesAreCheckedByTheOpsThatUseThem) {
   const Arguments unordered = Indices({{1, 2}, {0, 1}, {1, 0}});
   EXPECT_SHOWS(unordered, At(x), "SparseTensor(");
-  EXPECT_SHOWS(unordered, to_dense(At(x)), "InvalidArgumentError: indices[1] = [0,1] is out of order");
+  EXPECT_SHOWS(unordered, to_dense(At(x)),
+               "InvalidArgumentError: indices[1] = [0,1] is out of order");
   EXPECT_SHOWS(unordered, to_dense(sparse::reorder(At(x))), "[[0 2 0]\n [3 0 1]]");
   EXPECT_SHOWS(unordered, to_dense(At(x), {.default_value = 9, .validate_indices = false}),
                "[[9 2 9]\n [3 9 1]]");
-  EXPECT_SHOWS(Indices({{0, 0}, {1, 1}, {1, 1}}), to_dense(At(x)), "indices[2] = [1,1] is repeated");
+  EXPECT_SHOWS(Indices({{0, 0}, {1, 1}, {1, 1}}), to_dense(At(x)),
+               "indices[2] = [1,1] is repeated");
   const Arguments outside = Indices({{0, 0}, {1, 1}, {1, 3}});
   EXPECT_SHOWS(outside, to_dense(At(x)), "indices[2] = [1,3] is out of bounds");
   EXPECT_SHOWS(outside, sparse::reshape(At(x), {-1}), "indices[2] = [1,3] is out of bounds");
-  EXPECT_SHOWS(outside, sparse::reduce_sum(At(x), {.axis = 1}), "indices[2] = [1 3] is out of bounds");
+  EXPECT_SHOWS(outside, sparse::reduce_sum(At(x), {.axis = 1}),
+               "indices[2] = [1 3] is out of bounds");
   EXPECT_SHOWS(outside, sparse::add(At(x), At(x)), "indices[2] = [1 3] is out of bounds");
   EXPECT_SHOWS(outside, sparse::sparse_dense_matmul(At(x), ones({3, 1}, int32)), "out of bounds");
 }
@@ -62,7 +65,8 @@ TEST(SparseOps, MoveEntries) {
 TEST(SparseOps, Compute) {
   const Arguments in({{1, 0, 2}, {0, 3, 0}}, {{-1, 5, 0}, {0, 1, 0}});
   EXPECT_SHOWS(in, sparse::reduce_sum(from_dense(x)), "(6, shape=()");
-  EXPECT_SHOWS(in, sparse::reduce_sum(from_dense(x), {.axis = -1, .keepdims = true}), "[[3]\n [3]]");
+  EXPECT_SHOWS(in, sparse::reduce_sum(from_dense(x), {.axis = -1, .keepdims = true}),
+               "[[3]\n [3]]");
   EXPECT_SHOWS(in, sparse::reduce_sum_sparse(from_dense(y), {.axis = 0}).values(), "[-1  6]");
   EXPECT_SHOWS(in, sparse::add(from_dense(x), from_dense(y)).values(), "[0 5 2 4]");
   EXPECT_SHOWS(in, sparse::add(from_dense(x), from_dense(y), {.threshold = 3}).values(), "[5 2 4]");
@@ -96,7 +100,8 @@ TEST(SparseOps, AgreeWithDenseOnes) {
     EXPECT_PRINTS(in, sparse::reduce_sum(from_dense(x), {.axis = axis}), sums);
     EXPECT_PRINTS(in, to_dense(sparse::reduce_sum_sparse(from_dense(x), {.axis = axis})), sums);
     const SparseMatmulOptions options = {.adjoint_a = axis == 0, .adjoint_b = axis == 1};
-    const std::string product = to_string(axis == 0 ? matmul(transpose(a), b) : matmul(a, transpose(b)));
+    const std::string product =
+        to_string(axis == 0 ? matmul(transpose(a), b) : matmul(a, transpose(b)));
     EXPECT_PRINTS(in, sparse::sparse_dense_matmul(from_dense(x), y, options), product);
     EXPECT_PRINTS(in, sparse::sparse_dense_matmul(x, from_dense(y), options), product);
   }
@@ -107,7 +112,8 @@ TEST(EmbeddingLookupSparse, CombinesTheRowsThatAreNamed) {
   const Arguments in(ragged::constant({{0, 2}, {}, {1}, {}}),
                      ragged::constant({{3.0F, 4.0F}, {}, {2.0F}, {}}));
   using nn::embedding_lookup_sparse;
-  EXPECT_SHOWS(in, embedding_lookup_sparse(table, x.to_sparse()), "[[1.5 6. ]\n [0.  0. ]\n [1.  0. ]],");
+  EXPECT_SHOWS(in, embedding_lookup_sparse(table, x.to_sparse()),
+               "[[1.5 6. ]\n [0.  0. ]\n [1.  0. ]],");
   EXPECT_SHOWS(in, embedding_lookup_sparse(table, x, none, {.combiner = "sum"}), "[[ 3. 12.]\n");
   EXPECT_SHOWS(in, embedding_lookup_sparse(table, x, y, {.combiner = "sum"}), "[[ 9. 44.]\n");
   EXPECT_SHOWS(in, embedding_lookup_sparse(table, x.to_sparse(), y.to_sparse(), {"sqrtn"}),
