@@ -42,19 +42,32 @@ void ItemStore::StartBlock(const Shape& shape) {
 bool ItemStore::MoveBlock(int64_t capacity) {
   absl::StatusOr<Array> block = Allocate(dtype_, {capacity, item_size_});
   if (!block.ok()) return false;
-  const int64_t kept = std::min(size_, std::ssize(in_block_));
-  if (kept > 0) CopyElements(dtype_, block_.data(), kept * item_size_, block->mutable_data());
+  end_ = std::min(size_, end_);
+  if (end_ > 0) CopyElements(dtype_, block_.data(), end_ * item_size_, block->mutable_data());
+  shared_end_ = std::make_shared<std::atomic<int64_t>>(end_);
   in_block_.resize(capacity);
   block_ = *std::move(block);
   return true;
 }
 
+// Whether it may set that item of the block, which no copy then does.
+bool ItemStore::Claim(int64_t index) {
+  const int64_t end = std::max(end_, index + 1);
+  if (block_.is_unique()) {
+    shared_end_->store(end, std::memory_order_relaxed);
+  } else if (int64_t own = end_; index < own || !shared_end_->compare_exchange_strong(own, end)) {
+    return false;
+  }
+  end_ = end;
+  return true;
+}
+
 bool ItemStore::MakeRoom(int64_t index) {
   const int64_t capacity = std::ssize(in_block_);
-  if (index < capacity) return block_.is_unique() || MoveBlock(capacity);
+  if (index < capacity) return Claim(index) || (MoveBlock(capacity) && Claim(index));
   const int64_t wanted =
       std::max(2 * capacity, std::min(size_, kReservedBytes / std::max<int64_t>(item_bytes_, 1)));
-  return index < wanted && MoveBlock(wanted);
+  return index < wanted && MoveBlock(wanted) && Claim(index);
 }
 
 absl::Status ItemStore::Set(int64_t index, Item item) {
@@ -83,7 +96,8 @@ absl::Status ItemStore::SetAll(Item tensor) {
   ASSIGN_OR_RETURN(block_, Allocate(dtype_, *tensor.shape));
   CopyElements(dtype_, tensor.elements, block_.size(), block_.mutable_data());
   StartBlock(row);
-  size_ = (*tensor.shape)[0];
+  end_ = size_ = (*tensor.shape)[0];
+  shared_end_ = std::make_shared<std::atomic<int64_t>>(end_);
   in_block_.assign(size_, true);
   return absl::OkStatus();
 }

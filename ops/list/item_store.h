@@ -3,6 +3,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <atomic>
+#include <memory>
 #include <vector>
 
 #include "tracefn/runtime/core/array_util.h"
@@ -17,7 +19,7 @@ struct Item {
 
 // A row of tensors of one dtype, of which any may be unset. Those that have the shape of the first
 // one set lie in one block, so that setting and finding them allocates nothing. A copy shares the
-// block until either side sets an item.
+// block until it sets an item that does not lie past all that any of them has set.
 class ItemStore {
  public:
   // `element_shape` may be partial, and every item must suit it.
@@ -55,6 +57,7 @@ class ItemStore {
   void StartBlock(const Shape& shape);
   // False if the item should lie outside the block.
   bool MakeRoom(int64_t index);
+  bool Claim(int64_t index);
   bool MoveBlock(int64_t capacity);
 
   DType dtype_;
@@ -62,7 +65,9 @@ class ItemStore {
   int64_t size_;
 
   Array block_;
-  Shape block_shape_ = Shape::UnknownRank();  // of each item in it
+  int64_t end_ = 0;  // it has set no item of the block from here on
+  std::shared_ptr<std::atomic<int64_t>> shared_end_;  // the same for all that share the block
+  Shape block_shape_ = Shape::UnknownRank();          // of each item in it
   int64_t item_size_ = 0;
   int64_t item_bytes_ = 0;
   std::vector<uint8_t> in_block_;  // as long as the block's capacity

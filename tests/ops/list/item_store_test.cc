@@ -58,6 +58,21 @@ TEST(ItemStore, EqualItemsLieInOneBlockThatDoesNotMove) {
   EXPECT_EQ(Advance(DType::kFloat32, store.AsBlock().elements, int64_t{99} * 3), last);
 }
 
+TEST(ItemStore, CopiesThatOnlyAppendShareTheirBlock) {
+  const Array one = Parse("float32 [1]");
+  const Array two = Parse("float32 [2]");
+  ItemStore first(DType::kFloat32, {1}, 2);
+  ASSERT_TRUE(first.Set(0, ItemOf(one)).ok());
+  ItemStore second = first;
+  ItemStore rival = first;
+  ASSERT_TRUE(second.Set(1, ItemOf(one)).ok());
+  ASSERT_TRUE(rival.Set(1, ItemOf(two)).ok());
+  EXPECT_EQ(second.Find(0).elements, first.Find(0).elements);
+  ExpectHolds(first, {one, Array()});
+  ExpectHolds(second, {one, one});
+  ExpectHolds(rival, {one, two});
+}
+
 TEST(ItemStore, AFarItemOfAHugeListTakesLittleMemory) {
   const Array item = RandomArray(DType::kFloat32, {10'000}, 1);
   ItemStore store(DType::kFloat32, Shape::UnknownRank(), 2'000'000'000);
