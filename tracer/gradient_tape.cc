@@ -37,6 +37,36 @@ std::vector<Tensor> SeedsFor(std::span<const Tensor> targets, std::vector<Tensor
   return given;
 }
 
+// The variable that a handle stands for in the call that is being traced, if that is known.
+const VariableCell* ActualVariable(Tensor handle) {
+  while (handle.is_symbolic()) {
+    Trace* owner = thread_state.trace->OwnerOf(handle);
+    if (owner == nullptr) return nullptr;
+    const auto found = owner->actual_values().find(SymbolOf(handle).InputName());
+    if (found == owner->actual_values().end()) return nullptr;
+    handle = found->second;
+  }
+  return CellOf(handle);
+}
+
+// A trace serves any variable as its argument, so it takes a parameter and a capture for two.
+void CheckOneWayToEach(std::span<const Tensor> sources, std::span<const Tensor> used) {
+  absl::flat_hash_map<const VariableCell*, TensorId> ways;
+  for (const Tensor& source : sources) {
+    if (source.dtype() == DType::kResource) ways.emplace(ActualVariable(source), IdOf(source));
+  }
+  ways.erase(nullptr);
+  for (const Tensor& handle : used) {
+    const auto found = ways.find(ActualVariable(handle));
+    if (found == ways.end() || found->second == IdOf(handle)) continue;
+    throw ValueError(
+        AtLine(fmt::format("variable '{}' is both an argument of the traced function and captured "
+                           "by it, so its gradient would lack a part: use it in one way",
+                           VariableAccess::Make(handle).name()),
+               thread_state.call_site));
+  }
+}
+
 }  // namespace
 
 Watchable::Watchable(const Variable& variable)
@@ -81,6 +111,10 @@ std::vector<Tensor> GradientTape::Gradient(const std::vector<Watchable>& given_t
                "jacobians)",
                location));
   }
+  if (PresentTraceId() < state_->trace_id) {
+    throw ValueError(AtLine(
+        "the tape was made in a traced function or branch, so take its gradient there", location));
+  }
   std::vector<Tensor> targets;
   std::vector<Tensor> sources;
   std::vector<Tensor> seeds;
@@ -107,6 +141,7 @@ std::vector<Tensor> GradientTape::Gradient(const std::vector<Watchable>& given_t
                    location));
       }
     }
+    if (IsTracing()) CheckOneWayToEach(sources, state_->tape->used_variables());
     seeds = SeedsFor(targets, options.output_gradients);
   }
   if (!state_->persistent) {
@@ -124,7 +159,15 @@ std::vector<Tensor> GradientTape::Gradient(const std::vector<Watchable>& given_t
   return gradients;
 }
 
-GradientTape::Pause GradientTape::stop_recording() { return Pause(state_); }
+GradientTape::Pause GradientTape::stop_recording() {
+  // The tape sees such a trace only as a whole, once it is finished.
+  if (PresentTraceId() > state_->trace_id) {
+    throw ValueError(
+        "a tape cannot be paused within a traced function, branch or loop that it was made "
+        "outside of: use tf::stop_gradient");
+  }
+  return Pause(state_);
+}
 
 void GradientTape::reset() {
   state_->tape->Clear();

@@ -1,6 +1,7 @@
 // tf::map_fn and tf::scan, of control_flow.h.
 #include <algorithm>
 
+#include "tracefn/ops/list/list_ops.h"
 #include "tracefn/tracer/control_flow.h"
 #include "tracefn/tracer/index.h"
 #include "tracefn/tracer/internal/body.h"
@@ -170,8 +171,33 @@ class RowPass {
     const auto goes_on = [&](const Tensor& turn, const auto&...) { return turn < count; };
     const auto last = while_loop(goes_on, step, std::tuple(start_, initial, outputs));
     std::vector<Tensor> stacked;
-    for (const TensorArray& output : std::get<2>(last)) stacked.push_back(output.stack());
+    for (const TensorArray& output : std::get<2>(last)) {
+      stacked.push_back(Stack(output, fn, StaticShape(fn.outputs[stacked.size()]), initial));
+    }
     return stacked;
+  }
+
+  // With no rows, no element tells its open dimensions, but `fn` may pass on those it is given.
+  Tensor Stack(const TensorArray& array, const Traced& fn, const Shape& element,
+               std::span<const Tensor> initial) const {
+    if (rows_ > 0 || !element.has_rank() || array.element_shape().is_fully_defined()) {
+      return array.stack();
+    }
+    const auto size_of = [&](int64_t dim) {
+      for (size_t i = 0; !IsKnown(dim) && dim != kUnknown && i < fn.parameters.size(); ++i) {
+        const Dims& given = StaticShape(fn.parameters[i]).dims();
+        const int64_t axis = std::ranges::find(given, dim) - given.begin();
+        if (axis == std::ssize(given)) continue;
+        return i < initial.size() ? DimensionOf(initial[i], axis)
+                                  : DimensionOf(tensors_[i - initial.size()], axis + 1);
+      }
+      return IntOperand(IsKnown(dim) ? dim : -1);
+    };
+    std::vector<Tensor> sizes;
+    for (const int64_t dim : element.dims()) sizes.push_back(ToTensor(size_of(dim), int32));
+    if (sizes.empty()) return array.stack();
+    return Apply(kTensorListStack, {TensorsIn(Nest::Of(array))[0], stack(sizes)},
+                 {{"element_dtype", array.dtype()}, {"num_elements", rows_ == 0 ? 0 : -1}});
   }
 
   const NestFunction& fn_;

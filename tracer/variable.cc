@@ -76,7 +76,12 @@ Tensor Variable::read_value(SourceLocation location) const {
 Variable Variable::assign(const Operand& value) const {
   const CallSite site(value.location());
   const Shape shape = WithoutSymbols(StaticShapeOf(value));
-  ThrowAs<ValueError>(VariableAccess::cell(*this).CheckValue(dtype(), shape), site.location());
+  if (const VariableCell& cell = VariableAccess::cell(*this); !Compatible(cell.shape(), shape)) {
+    throw ValueError(AtLine(fmt::format("Cannot assign to variable '{}'. The variable shape {}, "
+                                        "and the assigned value shape {} are incompatible.",
+                                        cell.name(), this->shape(), ToTensorShape(shape)),
+                            site.location()));
+  }
   return Change(*this, kAssignVariableOp, value);
 }
 

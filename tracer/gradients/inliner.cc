@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tracefn/runtime/core/object.h"
+#include "tracefn/runtime/graph/body_inference.h"
 #include "tracefn/runtime/graph/import.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/structural.h"
@@ -12,6 +13,8 @@
 #include "tracefn/tracer/gradients/branches.h"
 #include "tracefn/tracer/gradients/custom_rule.h"
 #include "tracefn/tracer/internal/apply.h"
+#include "tracefn/tracer/internal/trace_key.h"
+#include "tracefn/tracer/ops/array.h"
 
 namespace tracefn::internal {
 namespace {
@@ -58,6 +61,22 @@ std::vector<Tensor> AddUnchecked(const Node& node, std::span<const Tensor> input
   Trace& trace = *thread_state.trace;
   return trace.AddOwner(node.op(), node.attrs(), {}, inputs, outputs,
                         trace.ReserveNodeName(name, {}), thread_state.call_site);
+}
+
+// The node's own shapes will not do: one in a body knows nothing of that body's arguments.
+std::vector<TensorShape> InvariantsOf(const Node& loop, std::span<const Tensor> inputs) {
+  TensorInfos given;
+  for (const Tensor& input : inputs) {
+    const Array& value = input.is_symbolic() ? SymbolOf(input).info.value : EagerArray(input);
+    given.push_back({input.dtype(), WithoutSymbols(StaticShape(input)), value});
+  }
+  TensorInfos outputs;
+  for (const TensorInfo& output : loop.output_infos()) outputs.push_back({output.dtype});
+  int64_t symbols = 0;
+  ThrowIfError(InferNode(loop, given, outputs, symbols));
+  std::vector<TensorShape> shapes;
+  for (const TensorInfo& output : outputs) shapes.push_back(ToTensorShape(output.shape));
+  return shapes;
 }
 
 }  // namespace
@@ -201,10 +220,19 @@ std::vector<Tensor> Inliner::RunLoop(const Node& node, std::span<const Tensor> i
     arguments.insert(arguments.end(), inputs.begin() + node.num_outputs(), inputs.end());
     return RunGraph(node.bodies()[body], arguments);
   };
-  WhileLoopOptions options;
-  for (const TensorInfo& output : node.output_infos()) {
-    options.shape_invariants.push_back(ToTensorShape(output.shape));
-  }
+  const WhileLoopOptions options = {.shape_invariants = InvariantsOf(node, inputs)};
+  // Inference knows more than a trace where a branch is never taken, or must fail.
+  const auto step = [&](const std::vector<Tensor>& carried) {
+    std::vector<Tensor> next = run(kLoopStep, carried);
+    for (size_t i = 0; i < next.size(); ++i) {
+      const TensorShape& invariant = options.shape_invariants[i];
+      if (kHandleTypes.contains(next[i].dtype()) ||
+          Covers(ToShape(invariant), StaticShape(next[i])))
+        continue;
+      next[i] = ensure_shape(next[i], invariant);
+    }
+    return next;
+  };
   std::vector<Tensor> outputs;
   {
     const PausedTapes paused;
@@ -212,8 +240,7 @@ std::vector<Tensor> Inliner::RunLoop(const Node& node, std::span<const Tensor> i
         [&](const std::vector<Tensor>& carried) {
           return AsPredicate(run(kLoopCondition, carried)[0]);
         },
-        [&](const std::vector<Tensor>& carried) { return run(kLoopStep, carried); }, initial,
-        options);
+        step, initial, options);
   }
   std::vector<Tensor> operands = OperandsOfBodies(node, inputs);
   operands.insert(operands.end(), initial.begin(), initial.end());

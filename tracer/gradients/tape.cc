@@ -141,7 +141,12 @@ void OpenTape::Reopen() {
 }
 
 void OpenTape::Close() {
-  if (tape_->context_.exchange(0) == 0 || open_tapes == nullptr) return;
+  tape_->context_ = 0;
+  // It may have been closed within a trace, which left the recorder of the code around that.
+  if (open_tapes == nullptr) {
+    thread_state.recorder = nullptr;
+    return;
+  }
   std::erase_if(*open_tapes, [](const auto& tape) { return tape->context_ == 0; });
   const auto is_here = [](const auto& tape) { return tape->context_ == thread_state.tape_context; };
   if (std::ranges::none_of(*open_tapes, is_here)) thread_state.recorder = nullptr;

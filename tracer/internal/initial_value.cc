@@ -3,14 +3,17 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "tracefn/runtime/exec/interpret.h"
 #include "tracefn/runtime/graph/import.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/runtime/op/structural.h"
+#include "tracefn/runtime/state/variable.h"
 #include "tracefn/tracer/config.h"
 #include "tracefn/tracer/internal/bridge.h"
-#include "tracefn/tracer/internal/trace.h"
+#include "tracefn/tracer/internal/replay.h"
+#include "tracefn/tracer/internal/variables.h"
 
 namespace tracefn::internal {
 namespace {
@@ -32,6 +35,22 @@ bool HasLastingEffects(const Graph& graph) {
   });
 }
 
+// Whether a node that `trace` has recorded may assign the variable. A parameter may be any.
+bool MayHaveAssigned(const Trace& trace, const VariableCell* variable) {
+  const auto may_be_it = [&](const Tensor& input) {
+    const VariableCell* other = input.dtype() == DType::kResource ? CellOf(input) : nullptr;
+    return other != nullptr && (other == variable || !other->is_initialized());
+  };
+  const auto writes = [](const Callee& callee) { return callee.use.writes; };
+  for (size_t i = 0; i < trace.facts().size(); ++i) {
+    const NodeFacts& facts = trace.facts()[i];
+    const bool is_write = facts.callees.empty() ? trace.graph().nodes[i].definition->Has(kEffect)
+                                                : std::ranges::any_of(facts.callees, writes);
+    if (is_write && std::ranges::any_of(facts.inputs, may_be_it)) return true;
+  }
+  return false;
+}
+
 // The part of a trace that one tensor needs.
 class Lifted {
  public:
@@ -50,7 +69,10 @@ class Lifted {
 
   Array Compute() {
     const Graph graph = ValueOrThrow(Import(graph_, endpoints_));
-    if (HasLastingEffects(graph)) Refuse("an assignment or another effect", location_);
+    if (HasLastingEffects(graph) ||
+        std::ranges::any_of(inputs_, std::bind_front(&Lifted::IsStale, this))) {
+      Refuse("an assignment or another effect: compute it under a tf::init_scope", location_);
+    }
     std::vector<Array> results = ValueOrThrow(Interpret(graph, inputs_, config::num_threads()));
     for (size_t i = 0; i < results.size(); ++i) {
       trace_.actual_values()[endpoints_.fetches[i]] = TensorAccess::Make(results[i]);
@@ -60,6 +82,16 @@ class Lifted {
 
  private:
   using Names = absl::flat_hash_set<std::string>;
+
+  // The code around a branch or a call assigns before it, but no edge of this graph tells.
+  bool IsStale(const Array& input) const {
+    const VariableCell* variable =
+        input.dtype() == DType::kResource ? CellOf(TensorAccess::Make(input)) : nullptr;
+    return variable != nullptr &&
+           std::ranges::any_of(TracesAround(trace_), [&](const Trace* outer) {
+             return MayHaveAssigned(*outer, variable);
+           });
+  }
 
   void Need(const std::string& input) {
     wanted_[std::string(ParseTensorName(input).node)].insert(input);

@@ -48,6 +48,13 @@ struct Step {
            outputs[0].value.size() <= kMaxInlinedCapture;
   }
   bool is_floating() const { return is_small_constant() || captured.has_value(); }
+
+  // Whether it is an eager tensor that a tape may watch, and so tell from an equal one.
+  bool may_be_watched() const {
+    const Array& value = outputs[0].value;
+    return captured.has_value() && value && IdentityOf(captured) == &value.shape() &&
+           (kFloatingTypes | kComplexTypes).contains(value.dtype());
+  }
 };
 
 const TensorInfo& StepOutput::info() const { return step->outputs[index]; }
@@ -64,6 +71,7 @@ bool SameCapture(const Tensor& a, const Tensor& b) {
 }
 
 bool SameValue(StepOutput a, StepOutput b) {
+  if (a.step->may_be_watched() || b.step->may_be_watched()) return a == b;
   if (a.step->is_small_constant() && b.step->is_small_constant()) {
     return Identical(a.info().value, b.info().value);
   }

@@ -85,10 +85,8 @@ class PathRun {
  public:
   // It starts with the `planned` answers, and may have so many paths, itself included.
   PathRun(NewVariables new_variables, const std::vector<bool>& planned, int paths_left)
-      : outer_(innermost_ != nullptr && &innermost_->trace_ == thread_state.trace &&
-                       new_variables == NewVariables::kAsOutside
-                   ? innermost_
-                   : nullptr),
+      : caller_(Present()),
+        outer_(new_variables == NewVariables::kAsOutside ? caller_ : nullptr),
         former_(std::exchange(innermost_, this)),
         trace_(new_variables),
         planned_(planned),
@@ -103,6 +101,8 @@ class PathRun {
   }
 
   Trace& trace() { return trace_; }
+  const Trace& trace() const { return trace_; }
+  const PathRun* caller() const { return caller_; }
   const std::vector<Fork>& forks() const { return forks_; }
   void NoteMutableCallable() { is_mutable_ = true; }
 
@@ -160,6 +160,7 @@ class PathRun {
 
   static inline constinit thread_local PathRun* innermost_ = nullptr;
 
+  const PathRun* const caller_;
   const PathRun* const outer_;  // of the code around a branch or a loop
   PathRun* const former_;
   Trace trace_;
@@ -277,6 +278,14 @@ Endpoints EndpointsOf(const Traced& traced) {
 }
 
 Traced TraceAllPaths(const Script& script) { return Explorer(script).TraceAll(); }
+
+std::vector<const Trace*> TracesAround(const Trace& trace) {
+  std::vector<const Trace*> around;
+  for (const PathRun* run = PathRun::Present(); run != nullptr; run = run->caller()) {
+    if (run->trace().id() < trace.id()) around.push_back(&run->trace());
+  }
+  return around;
+}
 
 bool MayHaveOneElement(const Shape& shape) {
   return std::ranges::none_of(shape.dims(), [](int64_t dim) { return SurelyDifferent(dim, 1); });

@@ -44,6 +44,9 @@ Endpoints EndpointsOf(const Traced& traced);
 // throws passes on.
 Traced TraceAllPaths(const Script& script);
 
+// The unfinished traces of the scripts that enclose that of `trace`, from the inside out.
+std::vector<const Trace*> TracesAround(const Trace& trace);
+
 // Whether a tensor of this shape may have a truth value.
 bool MayHaveOneElement(const Shape& shape);
 

@@ -103,13 +103,16 @@ Tensor Trace::Capture(const Tensor& tensor, std::string_view name, SourceLocatio
   Tensor symbol;
   if (array && array.size() <= kMaxInlinedCapture && !kHandleTypes.contains(array.dtype())) {
     symbol = AddConstant(array, name, location);
+    if (!array.is_borrowed()) facts_.back().captured = tensor;
   } else {
     const Tensor value = array ? TensorAccess::Make(array.Owned()) : tensor;
     const Array& known = array ? TensorAccess::array(value) : SymbolOf(value).info.value;
     symbol = AddPlaceholder({value.dtype(), StaticShape(value), known}, {}, name, location);
     recording_.captures.push_back({SymbolOf(symbol).node, value});
     actual_values_[SymbolOf(symbol).node] = value;
-    facts_.back().captured = value;
+    // As a view, a copy of borrowed memory shows that it is no tensor of the user's.
+    facts_.back().captured =
+        array && array.is_borrowed() ? TensorAccess::Make(known.View(known.shape())) : value;
   }
   captured_[IdentityOf(tensor)] = {tensor, symbol};
   return symbol;

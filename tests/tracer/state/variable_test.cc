@@ -81,7 +81,7 @@ TEST(Variable, CopiesBorrowedMemory) {
 TEST_P(BothModes, RefusesOtherShapesAndDTypes) {
   const Variable v({1.0F, 2.0F});
   EXPECT_THAT(function([&] { v.assign({1, 2, 3}); }),
-              Raises<ValueError>("The variable shape [2], and the assigned value shape [3] are"));
+              Raises<ValueError>("The variable shape (2,), and the assigned value shape (3,) are"));
   EXPECT_THAT(function([&] { v.assign(1); }), Raises<ValueError>("incompatible"));
   EXPECT_THAT(function([&] { v.assign(constant({1, 2})); }),
               Raises<ValueError>("is float32, but was given a int32 tensor"));
