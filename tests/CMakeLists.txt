@@ -73,6 +73,13 @@ if(TRACEFN_BUILD_TOOLS)
   add_test(NAME Example.ScoresSentencesInOneTrace COMMAND tracefn_sentences)
   set_tests_properties(Example.ScoresSentencesInOneTrace PROPERTIES PASS_REGULAR_EXPRESSION
     "0.[89][0-9] great\n0.[0-4][0-9] A slow.*\n0.[89][0-9] a great.*\n1 trace")
+  add_test(NAME Example.FiltersAudioBlockByBlock COMMAND tracefn_audio)
+  set_tests_properties(Example.FiltersAudioBlockByBlock PROPERTIES PASS_REGULAR_EXPRESSION
+    "0 failed\n.*the blocks join without a seam")
+  add_test(NAME Example.ServesFromManyThreads
+    COMMAND tracefn_server ${CMAKE_CURRENT_BINARY_DIR}/brightest)
+  set_tests_properties(Example.ServesFromManyThreads PROPERTIES PASS_REGULAR_EXPRESSION
+    "396 right, 0 wrong, 4 refused, with 1 trace\n")
   add_test(NAME Docs.ListTheSupportedOps
     COMMAND ${PROJECT_SOURCE_DIR}/tools/update_ops_doc --check $<TARGET_FILE:tracefn_command>)
 endif()

@@ -15,10 +15,12 @@ endif()
 set_source_files_properties(command/main.cc PROPERTIES
   COMPILE_OPTIONS -Os COMPILE_DEFINITIONS TRACEFN_VERSION="${PROJECT_VERSION}")
 
-foreach(example demo sentences train)
+foreach(example audio demo sentences server train)
   add_executable(tracefn_${example} ${PROJECT_SOURCE_DIR}/examples/${example}.cc)
   tracefn_configure(tracefn_${example})
   target_link_libraries(tracefn_${example} PRIVATE tracefn)
+  set_target_properties(tracefn_${example} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endforeach()
 
 find_package(benchmark CONFIG REQUIRED)
@@ -27,5 +29,4 @@ add_executable(tracefn_benchmark ${benchmark_sources})
 tracefn_configure(tracefn_benchmark)
 target_link_libraries(tracefn_benchmark PRIVATE tracefn benchmark::benchmark)
 
-set_target_properties(tracefn_demo tracefn_sentences tracefn_train tracefn_benchmark PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_target_properties(tracefn_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

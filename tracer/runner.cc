@@ -1,6 +1,7 @@
 #include "tracefn/tracer/runner.h"
 
 #include <cstdint>
+#include <cstring>
 #include <new>
 
 #include "tracefn/runtime/core/array_util.h"
@@ -12,6 +13,7 @@ namespace {
 
 using internal::Array;
 using internal::Shape;
+using Rehearsal = internal::Workspace::Rehearsal;
 
 struct Memory {
   const void* start = nullptr;
@@ -57,6 +59,22 @@ class Runner::State {
     outputs_[output] = {.is_bound = true, .elements = elements, .size = size};
     bindings_changed_ = true;
     succeeded_ = false;
+  }
+
+  absl::Status Prepare() {
+    succeeded_ = false;
+    bindings_changed_ = true;
+    if (NeedsWorkspace()) {
+      RETURN_IF_ERROR(MakeWorkspace(Rehearsal::kEverything));
+    } else {
+      RETURN_IF_ERROR(workspace_->Rehearse(Rehearsal::kEverything));
+    }
+    RETURN_IF_ERROR(ApplyBindings());
+    for (Output& output : outputs_) {
+      if (!output.own || internal::kObjectTypes.contains(output.own.dtype())) continue;
+      std::memset(output.own.mutable_data(), 0, output.own.bytes());
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Run() {
@@ -109,8 +127,11 @@ class Runner::State {
     return internal::InvalidArgument("{}", WrongSize(output, shape, outputs_[output].size));
   }
 
+  bool NeedsWorkspace() const { return shapes_changed_ || !workspace_ || workspace_->IsStale(); }
+
   absl::Status ApplyBindings() {
-    if (shapes_changed_ || !workspace_ || workspace_->IsStale()) RETURN_IF_ERROR(MakeWorkspace());
+    // Otherwise a later run would pay for a branch that the first did not take.
+    if (NeedsWorkspace()) RETURN_IF_ERROR(MakeWorkspace(Rehearsal::kBodies));
     RETURN_IF_ERROR(CheckOverlaps());
     for (size_t i = 0; i < inputs_.size(); ++i) {
       workspace_->BindInput(static_cast<int>(i), inputs_[i].data());
@@ -127,7 +148,7 @@ class Runner::State {
     return absl::OkStatus();
   }
 
-  absl::Status MakeWorkspace() {
+  absl::Status MakeWorkspace(Rehearsal rehearsal) {
     std::vector<Shape> shapes;
     for (const Array& input : inputs_) {
       if (!input) {
@@ -139,7 +160,7 @@ class Runner::State {
     workspace_.reset();  // first, so that two arenas are never held at once
     ASSIGN_OR_RETURN(workspace_, program_.NewWorkspace(shapes));
     shapes_changed_ = false;
-    return absl::OkStatus();
+    return workspace_->Rehearse(rehearsal);
   }
 
   absl::Status PlaceOutput(size_t output) {
@@ -225,6 +246,14 @@ size_t Runner::SoleOutput() const {
 
 void Runner::BindOutput(size_t output, DType dtype, void* elements, size_t size) {
   state_->BindOutput(output, dtype, elements, size);
+}
+
+void Runner::prepare() {
+  try {
+    internal::ThrowIfError(state_->Prepare());
+  } catch (const std::bad_alloc&) {
+    throw ResourceExhaustedError("out of memory");
+  }
 }
 
 Status Runner::run() noexcept {

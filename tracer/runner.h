@@ -45,14 +45,20 @@ class Runner {
     BindOutput(SoleOutput(), internal::kDTypeOf<T>, elements.data(), elements.size());
   }
 
+  // Does the slow part of the first run now, on any thread: plans for the shapes of the inputs,
+  // which must be bound, allocates, and touches its memory. It runs no effect, draws no random
+  // number, and neither reads nor writes the bound memory. Throws an OpError where a run would fail
+  // for its bindings or for lack of memory. Call it again after new shapes or new weights.
+  void prepare();
+
   // Fails if an input is not bound, an output's memory is too short or overlaps, or an op fails.
   // The outputs are then unspecified, and the runner is still usable. Once it has run for the same
   // shapes, on one thread and without strings or shapes that depend on the data, a run makes no
-  // allocation, takes no lock and makes no system call.
+  // allocation, never waits and makes no system call. docs/embedding.md has the exact terms.
   Status run() noexcept;
 
   // A copy of an output of the last run, bound or not, and its shape. FailedPreconditionError
-  // unless that run succeeded, and no output was bound since.
+  // unless that run succeeded, and since then no output was bound and prepare() was not called.
   Tensor output(std::string_view name) const;
   Tensor output() const;
   TensorShape output_shape(std::string_view name) const;

@@ -6,9 +6,11 @@
 
 #include "tracefn/ops/array/array_ops.h"
 #include "tracefn/ops/array/copy_kernel.h"
+#include "tracefn/ops/array/indices.h"
 #include "tracefn/ops/array/operands.h"
 #include "tracefn/ops/array/simplify.h"
 #include "tracefn/runtime/op/shape_rules.h"
+#include "tracefn/runtime/op/structural.h"
 
 namespace tracefn::internal {
 namespace {
@@ -213,6 +215,40 @@ absl::StatusOr<KernelPtr> PrepareStridedSlice(PrepareContext& context) {
       StridedCopy::ToDense(context.dtype(0), slice.counts, slice.strides, slice.offset));
 }
 
+absl::StatusOr<KernelPtr> PrepareMovingSlice(PrepareContext& context) {
+  const int64_t entries = context.shape(1)[0];
+  const SliceSpec masks = SpecOf(context, [&](int) { return Dims(entries); });
+  return MakeKernel({},
+                    [masks, dtype = context.dtype(0), whole = context.shape(0),
+                     index_dtype = context.dtype(1)](const RunArgs& args) -> absl::Status {
+                      SliceSpec spec = masks;
+                      int input = 1;
+                      for (Dims* bounds : {&spec.begin, &spec.end, &spec.strides}) {
+                        const Indices given(index_dtype, args.inputs[input++]);
+                        for (int i = 0; i < std::ssize(*bounds); ++i)
+                          (*bounds)[i] = std::max(given[i], kLowestKnown);
+                      }
+                      ASSIGN_OR_RETURN(const ResolvedSlice resolved, Resolve(whole, spec));
+                      const Shape shape = resolved.output;
+                      ASSIGN_OR_RETURN(void* const output, args.Allocate(0, shape));
+                      if (shape.num_elements() == 0) return absl::OkStatus();
+                      const SliceLayout slice(resolved, whole);
+                      StridedCopy::ToDense(dtype, slice.counts, slice.strides, slice.offset)
+                          .Run(args.inputs[0], output, args.parallel);
+                      return absl::OkStatus();
+                    });
+}
+
+// A strided slice that reads its bounds in each run, so that `x[i]` in a loop is prepared once.
+constinit const OpDef kMovingSlice = {
+    .name = "_MovingSlice",
+    .inputs = "input: T, begin: Index, end: Index, strides: Index",
+    .outputs = "output: T",
+    .attrs = kStridedSliceAttrs,
+    .traits = kSizesOutputs,
+    .infer = InferStridedSlice,
+    .prepare = PrepareMovingSlice};
+
 absl::StatusOr<KernelPtr> PrepareStridedSliceGrad(PrepareContext& context) {
   const DType dtype = context.output_dtype();
   const int64_t size = context.output_shape().num_elements();
@@ -237,11 +273,36 @@ bool DropWholeStridedSlice(Graph& graph, Node& node) {
          BypassIfSameShape(graph, node);
 }
 
+// Whether the elements of an input or of a state are among its near sources. A value that follows
+// from shapes alone is a constant in each plan, where a slice by it may be a view.
+bool FollowsData(Value value) {
+  constexpr size_t kMaxVisits = 64;
+  std::vector<const Node*> sources = {value.node};
+  for (size_t i = 0; i < std::min(sources.size(), kMaxVisits); ++i) {
+    const Node& node = *sources[i];
+    if (node.Is(kPlaceholder) || node.op().Has(kStateful)) return true;
+    if (node.Is(kShape) || node.Is(kShapeN) || node.Is(kSize) || node.Is(kRank)) continue;
+    for (Value input : node.inputs()) sources.push_back(input.node);
+  }
+  return false;
+}
+
+bool ReadBoundsInEachRun(Graph& graph, Node& node) {
+  if (std::ranges::none_of(node.inputs().subspan(1), FollowsData)) {
+    return false;
+  }
+  NodeSpec spec = {&kMovingSlice, node.attrs()};
+  spec.inputs.assign(node.inputs().begin(), node.inputs().end());
+  return graph.Redefine(node, std::move(spec)).ok();
+}
+
+constexpr Rule kReadBoundsInEachRun = {
+    .name = "read-bounds-in-each-run", .phase = Phase::kFuseAnchored, .apply = ReadBoundsInEachRun};
 constexpr Rule kDropWholeSlice = {.name = "drop-whole-slice", .apply = DropWholeSlice};
 constexpr Rule kDropWholeStridedSlice = {.name = "drop-whole-strided-slice",
                                          .apply = DropWholeStridedSlice};
 constexpr const Rule* kSliceRules[] = {&kDropWholeSlice};
-constexpr const Rule* kStridedSliceRules[] = {&kDropWholeStridedSlice};
+constexpr const Rule* kStridedSliceRules[] = {&kDropWholeStridedSlice, &kReadBoundsInEachRun};
 
 }  // namespace
 

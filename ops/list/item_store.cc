@@ -9,6 +9,29 @@ constexpr int64_t kReservedBytes = 64 << 20;
 
 }  // namespace
 
+void ItemStore::Clear() {
+  Block block = std::move(block_);
+  if (block.elements && !block_is_anothers_) spare_block_ = std::move(block);
+  block_is_anothers_ = false;
+  block_shape_ = Shape::UnknownRank();
+  size_ = end_ = item_size_ = item_bytes_ = 0;
+  in_block_.clear();
+  if (!loose_.empty()) loose_.clear();
+}
+
+void ItemStore::Restart(DType dtype, const Shape& element_shape, int64_t size) {
+  dtype_ = dtype;
+  element_shape_ = element_shape;
+  size_ = size;
+}
+
+void ItemStore::Share(const ItemStore& other) {
+  Block spare = std::move(spare_block_);
+  *this = other;
+  block_is_anothers_ = true;
+  spare_block_ = std::move(spare);
+}
+
 void ItemStore::Resize(int64_t size) {
   const int64_t old_size = std::exchange(size_, size);
   if (size >= old_size) return;
@@ -39,23 +62,43 @@ void ItemStore::StartBlock(const Shape& shape) {
   item_bytes_ = item_size_ * static_cast<int64_t>(SizeOf(dtype_));
 }
 
+absl::StatusOr<ItemStore::Block> ItemStore::TakeBlock(const Shape& shape) {
+  Block block = std::move(spare_block_);
+  if (block.elements && block.elements.is_unique() && block.elements.dtype() == dtype_ &&
+      block.elements.size() >= shape.num_elements()) {
+    return block;
+  }
+  block = {};  // frees the old memory first
+  ASSIGN_OR_RETURN(block.elements, Allocate(dtype_, shape));
+  block.end = std::make_shared<std::atomic<int64_t>>();
+  return block;
+}
+
 bool ItemStore::MoveBlock(int64_t capacity) {
-  absl::StatusOr<Array> block = Allocate(dtype_, {capacity, item_size_});
+  const Array& old = block_.elements;
+  if (old && old.is_unique() && old.size() >= MultiplyDims(capacity, item_size_)) {
+    in_block_.resize(capacity);
+    return true;
+  }
+  absl::StatusOr<Block> block = TakeBlock({capacity, item_size_});
   if (!block.ok()) return false;
-  end_ = std::min(size_, end_);
-  if (end_ > 0) CopyElements(dtype_, block_.data(), end_ * item_size_, block->mutable_data());
-  shared_end_ = std::make_shared<std::atomic<int64_t>>(end_);
   in_block_.resize(capacity);
+  end_ = std::min(size_, end_);
+  if (end_ > 0) CopyElements(dtype_, old.data(), end_ * item_size_, block->elements.mutable_data());
+  block->end->store(end_, std::memory_order_relaxed);
+  // The copy that shares the old block will let go of it, and then it can serve again.
+  if (old && !block_is_anothers_ && !old.is_unique()) spare_block_ = std::move(block_);
   block_ = *std::move(block);
+  block_is_anothers_ = false;
   return true;
 }
 
 // Whether it may set that item of the block, which no copy then does.
 bool ItemStore::Claim(int64_t index) {
   const int64_t end = std::max(end_, index + 1);
-  if (block_.is_unique()) {
-    shared_end_->store(end, std::memory_order_relaxed);
-  } else if (int64_t own = end_; index < own || !shared_end_->compare_exchange_strong(own, end)) {
+  if (block_.elements.is_unique()) {
+    block_.end->store(end, std::memory_order_relaxed);
+  } else if (int64_t own = end_; index < own || !block_.end->compare_exchange_strong(own, end)) {
     return false;
   }
   end_ = end;
@@ -93,11 +136,12 @@ absl::Status ItemStore::Set(int64_t index, Item item) {
 absl::Status ItemStore::SetAll(Item tensor) {
   const Shape row(std::span(tensor.shape->dims()).subspan(1));
   RETURN_IF_ERROR(CheckShape(row));
-  ASSIGN_OR_RETURN(block_, Allocate(dtype_, *tensor.shape));
-  CopyElements(dtype_, tensor.elements, block_.size(), block_.mutable_data());
+  ASSIGN_OR_RETURN(block_, TakeBlock(*tensor.shape));
+  CopyElements(dtype_, tensor.elements, tensor.shape->num_elements(),
+               block_.elements.mutable_data());
   StartBlock(row);
   end_ = size_ = (*tensor.shape)[0];
-  shared_end_ = std::make_shared<std::atomic<int64_t>>(end_);
+  block_.end->store(end_, std::memory_order_relaxed);
   in_block_.assign(size_, true);
   return absl::OkStatus();
 }

@@ -26,6 +26,12 @@ class ItemStore {
   ItemStore(DType dtype, Shape element_shape, int64_t size)
       : dtype_(dtype), element_shape_(std::move(element_shape)), size_(size) {}
 
+  // These three let a store be used again with the memory that it has. The last two start from a
+  // store that is cleared, and act as the constructor and as a copy do.
+  void Clear();
+  void Restart(DType dtype, const Shape& element_shape, int64_t size);
+  void Share(const ItemStore& other);
+
   DType dtype() const { return dtype_; }
   const Shape& element_shape() const { return element_shape_; }
   int64_t size() const { return size_; }
@@ -48,9 +54,14 @@ class ItemStore {
   Item AsBlock() const;
 
  private:
+  struct Block {
+    Array elements;
+    std::shared_ptr<std::atomic<int64_t>> end;  // none that shares it has set an item from here on
+  };
+
   bool IsInBlock(int64_t index) const { return index < std::ssize(in_block_) && in_block_[index]; }
   const void* BlockItem(int64_t index) const {
-    return static_cast<const std::byte*>(block_.data()) + index * item_bytes_;
+    return static_cast<const std::byte*>(block_.elements.data()) + index * item_bytes_;
   }
   Item FindLoose(int64_t index) const;
   absl::Status CheckShape(const Shape& shape) const;
@@ -59,15 +70,18 @@ class ItemStore {
   bool MakeRoom(int64_t index);
   bool Claim(int64_t index);
   bool MoveBlock(int64_t capacity);
+  // The spare block if it will do, else a new one. It may be longer than the shape needs.
+  absl::StatusOr<Block> TakeBlock(const Shape& shape);
 
   DType dtype_;
   Shape element_shape_;
   int64_t size_;
 
-  Array block_;
-  int64_t end_ = 0;  // it has set no item of the block from here on
-  std::shared_ptr<std::atomic<int64_t>> shared_end_;  // the same for all that share the block
-  Shape block_shape_ = Shape::UnknownRank();          // of each item in it
+  Block block_;
+  bool block_is_anothers_ = false;  // since Share
+  Block spare_block_;
+  int64_t end_ = 0;                           // it has set no item of the block from here on
+  Shape block_shape_ = Shape::UnknownRank();  // of each item in it
   int64_t item_size_ = 0;
   int64_t item_bytes_ = 0;
   std::vector<uint8_t> in_block_;  // as long as the block's capacity

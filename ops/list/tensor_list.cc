@@ -5,6 +5,7 @@
 #include "tracefn/ops/fusion/loop_rules.h"
 #include "tracefn/ops/list/container.h"
 #include "tracefn/ops/list/list_ops.h"
+#include "tracefn/ops/list/recycler.h"
 #include "tracefn/ops/list/transfers.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
@@ -14,7 +15,17 @@ namespace {
 struct TensorList final : Container {
   static constexpr std::string_view kKind = "a list";
 
-  explicit TensorList(ItemStore store) : items(std::move(store)) {}
+  void Clear() {
+    Container::operator=({});
+    items.Clear();
+    max_size = kMaxItems;
+  }
+
+  void Share(const TensorList& other) {
+    Container::operator=(other);
+    items.Share(other.items);
+    max_size = other.max_size;
+  }
 
   absl::Status Set(int64_t index, Item item) {
     if (items.dtype() == DType::kVariant) {
@@ -23,15 +34,17 @@ struct TensorList final : Container {
     return items.Set(index, item);
   }
 
-  ItemStore items;
+  ItemStore items{DType::kInvalid, {}, 0};
   int64_t max_size = kMaxItems;  // for PushBack
 };
 
 // Puts a list with no item set in output 0.
 TensorList& NewList(const RunArgs& args, DType dtype, const Shape& element_shape, int64_t size) {
   Handle& output = *args.out<Handle>();
-  output = std::make_shared<TensorList>(ItemStore(dtype, element_shape, size));
-  return static_cast<TensorList&>(*output);
+  output = Recycler<TensorList>::Take(args);
+  auto& list = static_cast<TensorList&>(*output);
+  list.items.Restart(dtype, element_shape, size);
+  return list;
 }
 
 absl::StatusOr<const ItemStore*> ItemsOf(const Handle& handle, DType dtype) {
@@ -51,7 +64,9 @@ absl::StatusOr<TensorList*> ListToChange(const RunArgs& args, DType dtype, Handl
     (void)Handle(output);
     return list;
   }
-  output = std::make_shared<TensorList>(*list);
+  std::shared_ptr<TensorList> copy = Recycler<TensorList>::Take(args);
+  copy->Share(*list);
+  output = std::move(copy);
   return static_cast<TensorList*>(output.get());
 }
 

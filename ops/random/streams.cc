@@ -1,10 +1,15 @@
 #include "tracefn/ops/random/streams.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <limits>
 #include <map>
 #include <mutex>
 #include <random>
+
+#include "tracefn/runtime/state/quiet_lock.h"
 
 namespace tracefn::internal {
 namespace {
@@ -62,12 +67,31 @@ struct Streams {
   Philox entropy;
   std::atomic<uint64_t> fresh_streams = 0;
   std::atomic<bool> has_global_seed = false;
-  std::mutex mutex;
+  QuietLock mutex;
   Seeded seeded;
 };
 
+Streams& TheStreams();
+
+// Without this a child would draw the same "fresh" numbers as its parent and its siblings.
+void RenewInChild() {
+  Streams& streams = TheStreams();
+  uint64_t words[2];
+  if (getentropy(words, sizeof words) != 0) {
+    words[0] = streams.entropy.key + static_cast<uint64_t>(getpid());
+    words[1] = streams.entropy.counter_high;
+  }
+  streams.entropy = {words[0], 0, words[1]};
+  streams.mutex.unlock();
+}
+
 Streams& TheStreams() {
-  static auto* const streams = new Streams;
+  static auto* const streams = [] {
+    auto* const made = new Streams;
+    pthread_atfork([] { TheStreams().mutex.lock(); }, [] { TheStreams().mutex.unlock(); },
+                   RenewInChild);
+    return made;
+  }();
   return *streams;
 }
 

@@ -21,7 +21,8 @@ void SetGlobalSeed(std::optional<int64_t> seed);
 // How often that has been called.
 uint64_t SeedEpoch();
 
-// A stream that no other call gets, whatever the global seed. It takes no lock.
+// A stream that no other call gets, whatever the global seed. It takes no lock. A forked child
+// gets other ones than its parent.
 Philox FreshStream();
 // For a draw without a seed of its own: TensorFlow's next eager stream, or else a fresh one.
 Philox NextStream();

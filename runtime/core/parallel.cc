@@ -6,6 +6,7 @@
 
 #include <array>
 #include <atomic>
+#include <cfenv>
 #include <chrono>
 #include <csignal>
 #include <exception>
@@ -28,11 +29,51 @@ void Pause() {
 #endif
 }
 
+// How a thread rounds, and whether it flushes denormals to zero. Traps are no part of it, since a
+// worker takes no signals.
+class FloatMode {
+ public:
+  // Gives this thread the mode of the one that made the object.
+  void Adopt() const {
+    if (rounding_ != std::fegetround()) std::fesetround(rounding_);
+    if (control_ != ReadControl()) WriteControl(control_);
+  }
+
+ private:
+#if defined(__x86_64__)
+  static constexpr uint32_t kModeBits = 0xe040;  // of MXCSR: flush to zero, rounding, and inputs
+  static constexpr uint32_t kNoTraps = 0x1f80;
+  static uint64_t ReadControl() { return __builtin_ia32_stmxcsr() & (kModeBits | kNoTraps); }
+  static uint64_t WithoutTraps(uint64_t control) { return control | kNoTraps; }
+  static void WriteControl(uint64_t bits) { __builtin_ia32_ldmxcsr(static_cast<uint32_t>(bits)); }
+#elif defined(__aarch64__)
+  static constexpr uint64_t kTraps = 0x9f00;  // of FPCR
+  static uint64_t ReadControl() {
+    uint64_t bits = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(bits));
+    return bits;
+  }
+  static uint64_t WithoutTraps(uint64_t control) { return control & ~kTraps; }
+  static void WriteControl(uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits)); }
+#else
+  static uint64_t ReadControl() { return 0; }
+  static uint64_t WithoutTraps(uint64_t control) { return control; }
+  static void WriteControl(uint64_t) {}
+#endif
+
+  int rounding_ = std::fegetround();
+  uint64_t control_ = WithoutTraps(ReadControl());
+};
+
 class Job {
  public:
   Job(int64_t tasks, absl::FunctionRef<void(int64_t, int)> body) : tasks_(tasks), body_(body) {}
 
-  void Help() { Work(helpers_.fetch_add(1, std::memory_order_relaxed) + 1); }
+  // In the caller's mode, or the result would depend on which thread took which task.
+  void Help() {
+    mode_.Adopt();
+    Work(helpers_.fetch_add(1, std::memory_order_relaxed) + 1);
+  }
 
   void Work(int worker) {
     try {
@@ -51,6 +92,7 @@ class Job {
 
   const int64_t tasks_;
   const absl::FunctionRef<void(int64_t, int)> body_;
+  const FloatMode mode_ = {};
   std::atomic<int64_t> next_ = 0;
   std::atomic<int> helpers_ = 0;
   std::atomic<bool> failed_ = false;

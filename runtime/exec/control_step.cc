@@ -27,6 +27,24 @@ class BodyRunner {
   // its element of `expendable` may be updated in place, and so become the result.
   absl::Status Run(std::span<const Argument> arguments, std::span<Array> results, Profile* profile,
                    std::span<Array> expendable = {}) {
+    RETURN_IF_ERROR(Bind(arguments, results, expendable));
+    RETURN_IF_ERROR(profile == nullptr ? workspace_->Run() : workspace_->RunProfiled(*profile));
+    return CopySized(results);
+  }
+
+  // Returns whether it has given all results.
+  bool Rehearse(std::span<const Argument> arguments, std::span<Array> results) {
+    if (!Bind(arguments, results, {}).ok()) return false;
+    workspace_->RehearseBound(Workspace::Rehearsal::kEverything);
+    for (int i = 0; i < std::ssize(results); ++i) {
+      if (workspace_->plan().IsSized(i) && !workspace_->PeekSizedResult(i)) return false;
+    }
+    return CopySized(results).ok();
+  }
+
+ private:
+  [[gnu::always_inline]] absl::Status Bind(std::span<const Argument> arguments,
+                                           std::span<Array> results, std::span<Array> expendable) {
     if (workspace_ == nullptr ||
         !std::ranges::equal(workspace_->plan().inputs, arguments,
                             [](auto& port, auto& given) { return port.shape == *given.shape; })) {
@@ -43,7 +61,11 @@ class BodyRunner {
       RETURN_IF_ERROR(Resize(results[i], plan.results[i].dtype, plan.results[i].shape));
       workspace_->BindResult(i, results[i].mutable_data());
     }
-    RETURN_IF_ERROR(profile == nullptr ? workspace_->Run() : workspace_->RunProfiled(*profile));
+    return absl::OkStatus();
+  }
+
+  [[gnu::always_inline]] absl::Status CopySized(std::span<Array> results) {
+    const Plan& plan = workspace_->plan();
     for (int i = 0; i < std::ssize(results); ++i) {
       if (!plan.IsSized(i)) continue;
       const Array& sized = workspace_->PeekSizedResult(i);
@@ -53,7 +75,6 @@ class BodyRunner {
     return absl::OkStatus();
   }
 
- private:
   absl::Status Replan(std::span<const Argument> arguments) {
     std::vector<Shape> shapes;
     for (const Argument& argument : arguments) shapes.push_back(*argument.shape);
@@ -94,6 +115,44 @@ class ControlStep final : public LiveStep {
   }
 
  private:
+  bool RehearseOnInputs(bool) override {
+    ReadArguments();
+    const bool has_outputs = node().Is(kLoop) ? RehearseLoop() : RehearseBranches();
+    DropVariants(held_);
+    DropVariants(results_);
+    return has_outputs;
+  }
+
+  // One turn, whatever the condition says.
+  bool RehearseLoop() {
+    bodies_[kLoopCondition].Rehearse(arguments_, {&condition_, 1});
+    if (!bodies_[kLoopStep].Rehearse(arguments_, results_)) return false;
+    for (int i = 0; i < step().num_outputs; ++i) {
+      // The second copy, which later turns write.
+      const Array& result = results_[i];
+      if (!Resize(held_[i], result.dtype(), result.shape()).ok()) return false;
+      if (!kObjectTypes.contains(result.dtype())) {
+        CopyElements(result.dtype(), result.data(), result.size(), held_[i].mutable_data());
+      }
+    }
+    return GiveResults().ok();
+  }
+
+  bool RehearseBranches() {
+    bool has_outputs = false;
+    for (BodyRunner& body : bodies_) {
+      // Each body may take the variants away, so it gets handles of its own.
+      std::vector<Array> variants = held_;
+      std::vector<Argument> arguments = arguments_;
+      for (size_t i = 0; i < variants.size() && &body != &bodies_.back(); ++i) {
+        if (variants[i]) arguments[i] = Argument::Of(variants[i] = variants[i].Clone());
+      }
+      if (body.Rehearse(std::span(arguments).subspan(1), results_))
+        has_outputs = GiveResults().ok();
+    }
+    return has_outputs;
+  }
+
   // A body may move a variant out of its input, so it is given a handle of its own.
   void ReadArguments() {
     for (int i = 0; i < step().num_inputs; ++i) {
@@ -112,6 +171,10 @@ class ControlStep final : public LiveStep {
                    *arguments_[0].shape, arguments_[0].data);
     if (!choice.ok()) return node().Annotate(choice.status());
     RETURN_IF_ERROR(bodies_[*choice].Run(std::span(arguments_).subspan(1), results_, profile));
+    return GiveResults();
+  }
+
+  absl::Status GiveResults() {
     for (int i = 0; i < step().num_outputs; ++i)
       RETURN_IF_ERROR(Give(i, Argument::Of(results_[i])));
     return absl::OkStatus();

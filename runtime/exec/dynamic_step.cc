@@ -1,9 +1,21 @@
+#include <cstring>
+
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/exec/live_step.h"
 #include "tracefn/runtime/op/signature.h"
 
 namespace tracefn::internal {
 namespace {
+
+// Whether `value` has these elements. Numbers are compared without making an array, which would
+// allocate on a thread that is new.
+bool Holds(const Array& value, const Shape& shape, const void* elements) {
+  if (!value || value.shape() != shape) return false;
+  if (kObjectTypes.contains(value.dtype())) {
+    return Identical(value, Array::Borrow(value.dtype(), shape, elements));
+  }
+  return value.size() == 0 || std::memcmp(value.data(), elements, value.bytes()) == 0;
+}
 
 class DynamicStep final : public LiveStep {
  public:
@@ -29,6 +41,12 @@ class DynamicStep final : public LiveStep {
   }
 
  private:
+  bool RehearseOnInputs(bool computes) override {
+    return (computes ? PrepareAndRun() : KeepPrepared()).ok() && computes;
+  }
+
+  void ForgetOutputs() override { prepared_ = false; }
+
   // Returns whether the inputs differ from those that the kernel was prepared for.
   bool ReadInputs() {
     bool changed = false;
@@ -40,9 +58,8 @@ class DynamicStep final : public LiveStep {
     }
     for (int i : open_values_) {
       TensorInfo& input = inputs_[i];
-      const Array value = Array::Borrow(input.dtype, input.shape, Args().inputs[i]);
-      if (input.value && Identical(value, input.value)) continue;
-      input.value = value.Clone();
+      if (Holds(input.value, input.shape, Args().inputs[i])) continue;
+      input.value = Array::Borrow(input.dtype, input.shape, Args().inputs[i]).Clone();
       changed = true;
     }
     return changed;
@@ -62,11 +79,16 @@ class DynamicStep final : public LiveStep {
     return absl::OkStatus();
   }
 
-  absl::Status PrepareAndRun() {
+  absl::Status KeepPrepared() {
     // Stays false if anything below fails or throws.
     const bool was_prepared = std::exchange(prepared_, false);
     if (ReadInputs() || !was_prepared) RETURN_IF_ERROR(PrepareKernel());
     prepared_ = true;
+    return absl::OkStatus();
+  }
+
+  absl::Status PrepareAndRun() {
+    RETURN_IF_ERROR(KeepPrepared());
     if (!kernel_) return absl::OkStatus();
 
     const RunArgs args = Args(static_cast<std::byte*>(scratch_.mutable_data()));

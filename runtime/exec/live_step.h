@@ -5,12 +5,13 @@
 #include <span>
 
 #include "tracefn/runtime/exec/plan.h"
+#include "tracefn/runtime/exec/step_memory.h"
 
 namespace tracefn::internal {
 
 class Profile;
 
-class LiveStep : protected OutputAllocator {
+class LiveStep : public StepMemory {
  public:
   // `operands` is the step's part of the workspace's pointers, and `sized` its arrays by buffer.
   struct Setting {
@@ -21,14 +22,21 @@ class LiveStep : protected OutputAllocator {
   };
 
   explicit LiveStep(const Setting& setting) : setting_(setting) {}
-  virtual ~LiveStep() = default;
 
   // An error names its node. A profile, if there is one, is told of the steps in bodies.
   virtual absl::Status Run(Profile* profile) = 0;
+  // Its part of Workspace::Rehearse. Without `computes` it only prepares. Returns whether it has
+  // given its outputs; if not, those whose shapes are open are left as no arrays.
+  bool Rehearse(bool computes);
   // That of the last run, if it had one.
   virtual const Kernel* kernel() const { return nullptr; }
 
  protected:
+  // The same, once every input is known to be there.
+  virtual bool RehearseOnInputs(bool computes) = 0;
+  // Told when outputs that it has allocated are taken away.
+  virtual void ForgetOutputs() {}
+
   const Plan& plan() const { return setting_.plan; }
   const Step& step() const { return setting_.step; }
   const Node& node() const { return *setting_.step.node; }
@@ -55,6 +63,7 @@ class LiveStep : protected OutputAllocator {
 
  private:
   Setting setting_;
+  bool is_rehearsing_ = false;
 };
 
 // Gives `array` the shape, with new memory unless it has that shape already.
@@ -64,8 +73,8 @@ absl::Status Resize(Array& array, DType dtype, const Shape& shape);
 // an input's shape or a `known` input's value has changed.
 std::unique_ptr<LiveStep> MakeDynamicStep(const LiveStep::Setting& setting);
 
-// For a conditional or a loop. A body is planned when it first runs with given shapes. A loop holds
-// two copies of what it carries, and allocates only when a shape changes.
+// For a conditional or a loop. A body is planned when it first runs or rehearses with given shapes.
+// A loop holds two copies of what it carries, and allocates only when a shape changes.
 std::unique_ptr<LiveStep> MakeControlStep(const LiveStep::Setting& setting);
 
 }  // namespace tracefn::internal

@@ -1,5 +1,6 @@
 #include "tracefn/runtime/exec/workspace.h"
 
+#include <algorithm>
 #include <mutex>
 
 #include "tracefn/runtime/core/array_util.h"
@@ -13,6 +14,16 @@ namespace {
 void* At(const void* buffer, size_t offset) {
   return const_cast<std::byte*>(static_cast<const std::byte*>(buffer)) + offset;
 }
+
+// For a kernel whose outputs the plan has placed.
+class PlacedOutputs final : public StepMemory {
+ public:
+  explicit PlacedOutputs(void* const* outputs) : outputs_(outputs) {}
+  absl::StatusOr<void*> Allocate(int output, const Shape&) override { return outputs_[output]; }
+
+ private:
+  void* const* outputs_;
+};
 
 }  // namespace
 
@@ -43,6 +54,9 @@ absl::Status Workspace::AllocateMemory() {
       const auto count = static_cast<int64_t>(buffer.bytes / SizeOf(buffer.dtype));
       ASSIGN_OR_RETURN(memory_.emplace_back(), Allocate(buffer.dtype, {count}));
       starts[i] = memory_.back().data();
+      if (buffer.dtype != DType::kVariant) continue;
+      for (Handle& variant : memory_.back().mutable_elements<Handle>())
+        variants_.push_back(&variant);
     }
   }
   for (const Place& place : plan_->operands) {
@@ -59,7 +73,15 @@ void Workspace::PointSteps() {
                       {inputs, inputs + step.num_inputs,
                        static_cast<std::byte*>(At(memory_[0].data(), step.scratch_offset)),
                        Parallel(plan_->options.threads), nullptr, step.last_uses}});
-    if (step.kernel) continue;
+    if (step.kernel) {
+      const auto is_variant = [&](const Place& output) {
+        return plan_->buffers[output.buffer].dtype == DType::kVariant;
+      };
+      if (std::ranges::none_of(plan_->outputs_of(step), is_variant)) continue;
+      step_memory_.push_back(std::make_unique<PlacedOutputs>(inputs + step.num_inputs));
+      steps_.back().args.allocator = step_memory_.back().get();
+      continue;
+    }
     sized_.resize(plan_->buffers.size());
     live_steps_.resize(plan_->steps.size());
     const LiveStep::Setting setting = {
@@ -99,6 +121,17 @@ const Array& Workspace::PeekSizedResult(int result) const {
 bool Workspace::IsStale() const { return plan_->options.IsStale(); }
 
 absl::Status Workspace::Run() {
+  absl::Status status = RunAllSteps();
+  if (!variants_.empty()) DropVariants();
+  return status;
+}
+
+// A list that stayed behind could not serve the next run.
+void Workspace::DropVariants() {
+  for (Handle* variant : variants_) *variant = nullptr;
+}
+
+[[gnu::always_inline]] inline absl::Status Workspace::RunAllSteps() {
   int done = 0;
   for (const Stage& stage : plan_->stages) {
     RETURN_IF_ERROR(RunSteps(done, stage.bounds.front()));
@@ -131,6 +164,7 @@ absl::Status Workspace::RunProfiled(Profile& profile) {
     profile.Add(plan_->steps[i].node, start, end, profile.total_nanos() - counted,
                 kernel != nullptr ? kernel->needs().flops : 0);
   }
+  DropVariants();
   return absl::OkStatus();
 }
 

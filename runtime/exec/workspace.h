@@ -10,6 +10,7 @@ namespace tracefn::internal {
 
 class LiveStep;
 class Profile;
+class StepMemory;
 struct Plan;
 struct Stage;
 
@@ -36,6 +37,20 @@ class Workspace {
   // The same with a clock around each step. Steps that would run side by side take turns.
   absl::Status RunProfiled(Profile& profile);
 
+  enum class Rehearsal {
+    kEverything,
+    // What a first run may not reach: the bodies of conditionals and loops.
+    kBodies,
+  };
+  // Does ahead of time what would make a run slow. It touches the memory, prepares steps that are
+  // prepared when they run, plans every body, and readies the variables. For that it computes on
+  // zeros, with each branch and one turn of each loop. It leaves out whatever has an effect or a
+  // state, and ignores the errors of steps. It needs no bindings, and all must be made anew after
+  // it.
+  absl::Status Rehearse(Rehearsal what);
+  // The same on what is bound. A result whose shape is not static may be left as no array.
+  void RehearseBound(Rehearsal what);
+
   // After Run, a result whose shape is not static. It owns its memory.
   Array SizedResult(int result) const { return PeekSizedResult(result).Clone(); }
   // The same without a copy. The next run writes over it.
@@ -51,6 +66,10 @@ class Workspace {
   void Bind(int buffer, const void* elements);
   absl::Status RunSteps(int begin, int end, Profile* profile = nullptr);
   absl::Status RunStage(const Stage& stage);
+  absl::Status RunAllSteps();
+  void DropVariants();
+  bool RehearseStep(int index, Rehearsal what);
+  void BlankOutputs(int index);
 
   struct Step {
     const Kernel* kernel;  // null for a live step
@@ -62,7 +81,9 @@ class Workspace {
   std::vector<void*> operands_;  // the inputs and outputs of all steps, in a row
   std::vector<Array> memory_;    // the arena, and the objects
   std::vector<Array> sized_;     // by buffer: the values whose shapes depend on the data
-  std::vector<std::unique_ptr<LiveStep>> live_steps_;  // by step
+  std::vector<std::unique_ptr<LiveStep>> live_steps_;     // by step
+  std::vector<std::unique_ptr<StepMemory>> step_memory_;  // of the other steps that make variants
+  std::vector<Handle*> variants_;                         // those among the objects
 };
 
 }  // namespace tracefn::internal

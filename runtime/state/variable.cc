@@ -1,5 +1,7 @@
 #include "tracefn/runtime/state/variable.h"
 
+#include <mutex>
+
 #include "tracefn/runtime/core/array_util.h"
 
 namespace tracefn::internal {
@@ -62,6 +64,11 @@ absl::Status VariableCell::Update(absl::FunctionRef<absl::Status(Array&)> change
   RETURN_IF_ERROR(change(value_));
   NoteChange();
   return absl::OkStatus();
+}
+
+void VariableCell::GetReady(bool to_change) {
+  const std::lock_guard lock(mutex_);
+  if (EnsureValue().ok() && to_change && !value_.is_unique()) value_ = value_.Clone();
 }
 
 std::shared_ptr<VariableCell> VariableCell::Freeze(const std::shared_ptr<StaleFlag>& stale) {

@@ -6,20 +6,20 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "tracefn/runtime/core/array.h"
 #include "tracefn/runtime/core/object.h"
 #include "tracefn/runtime/core/shape.h"
+#include "tracefn/runtime/state/quiet_lock.h"
 
 namespace tracefn::internal {
 
 // Raised when a variable changes that a compiled graph has taken for a constant.
 using StaleFlag = std::atomic<bool>;
 
-// Safe to use from many threads.
+// Safe to use from many threads. One that has it to itself never waits or makes a system call.
 class VariableCell final : public Object {
  public:
   // It has no value at first. `shape` may be partial, and every value must suit it.
@@ -46,6 +46,9 @@ class VariableCell final : public Object {
                             std::function<absl::StatusOr<Array>()> load);
   // Lets `change` write the elements, under the variable's lock. If it fails it must write none.
   absl::Status Update(absl::FunctionRef<absl::Status(Array& value)> change);
+  // Does now what the next use would have to: fetches a lazy value, and for a change, takes a copy
+  // of one that is shared. A failure is left for that use to report.
+  void GetReady(bool to_change);
 
   // A variable that holds the present value for ever, for a graph that does not write this one to
   // fold and pack. `stale` is raised when this one changes. Null if there is no value, or if it has
@@ -63,7 +66,7 @@ class VariableCell final : public Object {
   bool trainable_;
   bool frozen_ = false;
 
-  mutable std::mutex mutex_;
+  mutable QuietLock mutex_;
   mutable Array value_;
   mutable std::function<absl::StatusOr<Array>()> load_;  // only while there is no value
   std::vector<std::weak_ptr<StaleFlag>> watchers_;

@@ -1,5 +1,6 @@
 #include <array>
 #include <map>
+#include <thread>
 
 #include "tracefn/ops/registry.h"
 #include "tracefn/tests/tracer/helpers.h"
@@ -172,6 +173,73 @@ TEST(FunctionFromGraph, IsAConcreteFunctionLikeAnyOther) {
   EXPECT_EQ(runner.output().item<int>(), -3);
   EXPECT_THROW(internal::FunctionFromGraph(source, {{feed}, {"z"}}, internal::AllOps(), {}),
                OpError);
+}
+
+TEST(SharedVariable, RunnersOnManyThreadsLoseNoUpdateAndSeeNoHalfOfOne) {
+  const Variable total(zeros({1000}));
+  const ConcreteFunction add =
+      function([&] { return total.assign_add(Ones({1000})).read_value(); }).get_concrete_function();
+  std::vector<std::thread> threads(4);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      Runner runner(add);
+      std::vector<float> seen(1000);
+      runner.bind_output(std::span(seen));
+      runner.prepare();
+      for (int i = 0; i < 2000; ++i) {
+        ASSERT_TRUE(runner.run().ok());
+        ASSERT_EQ(seen.front(), seen.back());
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_THAT(Floats(total), testing::Each(8000));
+}
+
+TEST(Prepare, RunsNoEffectAndLeavesTheBoundMemoryAlone) {
+  const Variable count(0);
+  const auto f = function([&](const Tensor& x) {
+    print("called");
+    assert_equal(x, 3.0F);
+    // In a rehearsal, which assigns nothing, this would never end.
+    while_loop([&] { return count < 5; }, [&] { count.assign_add(1); });
+    return x + random::uniform({});
+  });
+  const Printed printed;
+  Runner runner(f.get_concrete_function(3.0F));
+  std::array<float, 1> output = {-1};
+  runner.bind_input(constant(3.0F));
+  runner.bind_output(std::span(output));
+  random::set_seed(1);
+  const float first_draw = random::uniform({}).item<float>();
+  random::set_seed(1);
+
+  runner.prepare();
+  EXPECT_EQ(printed.text(), "");
+  EXPECT_EQ(count.read_value().item<int>(), 0);
+  EXPECT_EQ(output[0], -1);
+  ASSERT_TRUE(runner.run().ok());
+  EXPECT_EQ(printed.text(), "called\n");
+  EXPECT_EQ(count.read_value().item<int>(), 5);
+  EXPECT_EQ(output[0], 3 + first_draw);
+  random::set_seed(std::nullopt);
+}
+
+TEST(Prepare, ThrowsForBindingsButNotForWhatZerosWouldDo) {
+  const auto f = function([](const Tensor& n) {
+    const Tensor few = range(12 / cast(n, float32));
+    const Tensor many = zeros(reshape(2'000'000'000 - n * 499'999'999, {1}));
+    return concat({few, gather(many, range(n))}, 0);
+  });
+  Runner runner(f.get_concrete_function(constant(4)));
+  EXPECT_THAT([&] { runner.prepare(); }, Raises<FailedPreconditionError>("is not bound"));
+  runner.bind_input(constant(4));
+  for (int round = 0; round < 2; ++round) {
+    runner.prepare();
+    EXPECT_THROW(runner.output(), FailedPreconditionError);
+    ASSERT_TRUE(runner.run().ok());
+    EXPECT_THAT(Floats(runner.output()), ElementsAre(0, 1, 2, 0, 0, 0, 0));
+  }
 }
 
 }  // namespace

@@ -58,6 +58,34 @@ TEST(ItemStore, EqualItemsLieInOneBlockThatDoesNotMove) {
   EXPECT_EQ(Advance(DType::kFloat32, store.AsBlock().elements, int64_t{99} * 3), last);
 }
 
+TEST(ItemStore, StoresThatAreUsedAgainStayApart) {
+  std::mt19937 random(2);
+  std::vector<ItemStore> stores(3, ItemStore(DType::kInt32, {kUnknown}, 0));
+  std::vector<std::vector<Array>> models(stores.size());
+  for (int step = 0; step < 3000; ++step) {
+    const size_t one = random() % stores.size();
+    const size_t other = (one + 1 + random() % 2) % stores.size();
+    std::vector<Array>& model = models[one];
+    const auto action = random() % 10;
+    if (action == 0) {
+      model = std::vector<Array>(random() % 9);
+      stores[one].Clear();
+      stores[one].Restart(DType::kInt32, {kUnknown}, std::ssize(model));
+    } else if (action == 1) {
+      model = models[other];
+      stores[one].Clear();
+      stores[one].Share(stores[other]);
+    } else {
+      if (action < 5 || model.empty()) model.emplace_back();
+      stores[one].Resize(std::ssize(model));
+      const size_t index = action < 5 ? model.size() - 1 : random() % model.size();
+      model[index] = RandomArray(DType::kInt32, {1 + step / 100 % 3}, step, 0, 1000);
+      ASSERT_TRUE(stores[one].Set(static_cast<int64_t>(index), ItemOf(model[index])).ok());
+    }
+    for (size_t i = 0; i < stores.size(); ++i) ExpectHolds(stores[i], models[i]);
+  }
+}
+
 TEST(ItemStore, CopiesThatOnlyAppendShareTheirBlock) {
   const Array one = Parse("float32 [1]");
   const Array two = Parse("float32 [2]");

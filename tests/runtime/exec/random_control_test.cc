@@ -156,6 +156,26 @@ class RandomBlock {
   std::array<Names, 3> values_;  // by kind
 };
 
+// A rehearsal meets failing steps and missing values, and must leave nothing of them behind.
+void ExpectAfterRehearsal(const Program& program, const std::vector<Array>& inputs,
+                          std::span<const Array> expected) {
+  const auto workspace = program.NewWorkspace({{inputs[0].shape(), inputs[1].shape()}}).value();
+  for (const auto what : {Workspace::Rehearsal::kBodies, Workspace::Rehearsal::kEverything}) {
+    ASSERT_TRUE(workspace->Rehearse(what).ok());
+    for (int i = 0; i < std::ssize(inputs); ++i) workspace->BindInput(i, inputs[i].data());
+    std::vector<Array> results(expected.size());
+    for (int i = 0; i < std::ssize(results); ++i) {
+      if (!workspace->result_shape(i).is_static()) continue;
+      results[i] = Array(workspace->result_dtype(i), workspace->result_shape(i));
+      workspace->BindResult(i, results[i].mutable_data());
+    }
+    ASSERT_TRUE(workspace->Run().ok());
+    for (int i = 0; i < std::ssize(results); ++i) {
+      ASSERT_TRUE(Matches(results[i] ? results[i] : workspace->SizedResult(i), expected[i]));
+    }
+  }
+}
+
 TEST(RandomControlFlow, PlansAgreeWithEagerCallsAsTheInputsChange) {
   constexpr uint32_t kGraphs = 50;
   constexpr uint32_t kCalls = 4;
@@ -188,6 +208,7 @@ TEST(RandomControlFlow, PlansAgreeWithEagerCallsAsTheInputsChange) {
       ASSERT_TRUE(actual.ok()) << actual.status();
       for (size_t i = 0; i < fetches.size(); ++i)
         ASSERT_TRUE(Matches((*actual)[i], (*expected)[i]));
+      ExpectAfterRehearsal(program, inputs, *expected);
       ++compared;
     }
   }

@@ -268,5 +268,39 @@ TEST(TensorArray, RefusesWhatDoesNotFit) {
   EXPECT_THAT([&] { function(shrinks)(); }, Raises<ValueError>("size=1"));
 }
 
+TEST(MovingSlice, AgreesWithEagerSlicesAlsoOnErrors) {
+  const Tensor x = reshape(range(20), {4, 5});
+  const auto slice = [&](const Tensor& i, const Tensor& j, const Tensor& step) {
+    return x[{i, Slice{j, none, step}}];
+  };
+  const auto traced = function(slice);
+  const auto outcome = [](const auto& f, int64_t i, int64_t j, int64_t step) -> std::string {
+    try {
+      return to_string(f(constant(i), constant(j), constant(step)));
+    } catch (const InvalidArgumentError&) {
+      return "refused";
+    }
+  };
+  const int64_t numbers[] = {INT64_MIN, -5, -4, -1, 0, 1, 3, 4, INT64_MAX};
+  for (const int64_t i : numbers) {
+    for (const int64_t j : numbers) {
+      for (const int64_t step : numbers) {
+        ASSERT_EQ(outcome(traced, i, j, step), outcome(slice, i, j, step));
+      }
+    }
+  }
+}
+
+TEST(RecycledLists, ShowNothingOfAnEarlierCall) {
+  const auto f = function([](const Tensor& size, const Tensor& at) {
+    return TensorArray(float32, {.size = size}).write(at, 7.0F).stack();
+  });
+  for (const auto& [size, at] : {std::pair(3, 0), {3, 2}, {90, 80}, {2, 1}, {200, 5}}) {
+    std::vector<float> expected(size);
+    expected[at] = 7;
+    EXPECT_EQ(Floats(f(constant(size), constant(at))), expected);
+  }
+}
+
 }  // namespace
 }  // namespace tracefn::test
