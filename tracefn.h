@@ -23,6 +23,7 @@
 #undef True
 
 #include "tracefn/tracer/checkpoint.h"
+#include "tracefn/tracer/comparison.h"
 #include "tracefn/tracer/concrete_function.h"
 #include "tracefn/tracer/config.h"
 #include "tracefn/tracer/control_flow.h"

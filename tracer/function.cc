@@ -10,9 +10,33 @@
 #include "tracefn/tracer/internal/trace_cache.h"
 #include "tracefn/tracer/internal/trace_function.h"
 #include "tracefn/tracer/internal/tracing_lock.h"
+#include "tracefn/tracer/name_scope.h"
 
 namespace tracefn {
 namespace internal {
+
+namespace {
+
+// How this thread's functions behave while tf::compare runs a callable.
+enum class CallMode { kUsual, kEager, kRetrace };
+constinit thread_local CallMode call_mode = CallMode::kUsual;
+
+class CallModeScope {
+ public:
+  explicit CallModeScope(CallMode mode) : outer_(std::exchange(call_mode, mode)) {}
+  CallModeScope(const CallModeScope&) = delete;
+  ~CallModeScope() { call_mode = outer_; }
+
+ private:
+  CallMode outer_;
+};
+
+bool RunsEagerly() {
+  return call_mode == CallMode::kEager ||
+         (call_mode == CallMode::kUsual && functions_run_eagerly.load(std::memory_order_relaxed));
+}
+
+}  // namespace
 
 class FunctionState {
  public:
@@ -25,8 +49,7 @@ class FunctionState {
 
   // The path of a hot loop: eager tensors for which there is a trace. False if it did nothing.
   bool CallIfCached(Invocation& invocation) {
-    if (thread_state.trace != nullptr || thread_state.recorder != nullptr ||
-        functions_run_eagerly.load(std::memory_order_relaxed)) {
+    if (thread_state.trace != nullptr || thread_state.recorder != nullptr || RunsEagerly()) {
       return false;
     }
     absl::InlinedVector<const Array*, 64> inputs;
@@ -50,7 +73,7 @@ class FunctionState {
     if (!converted.empty() && CallIfCached(invocation)) return;
     Tensors inputs = TensorsOf(invocation.arguments.span());
     TraceKey key = KeyFor(invocation);
-    if (functions_run_eagerly) return RunEagerly(invocation, inputs);
+    if (RunsEagerly()) return RunEagerly(invocation, inputs);
     if (thread_state.trace == nullptr) {
       // A leaked symbol must not cost a trace.
       for (const Tensor& input : inputs) EagerArray(input, invocation.location);
@@ -75,6 +98,26 @@ class FunctionState {
     Tensors converted;
     ConvertLiterals(invocation, converted);
     return FindOrTrace(KeyFor(invocation), invocation).trace;
+  }
+
+  void Inspect(Invocation& invocation, const Inspector& inspector) {
+    const init_scope no_trace_or_tape;
+    Tensors converted;
+    ConvertLiterals(invocation, converted);
+    const Tensors inputs = TensorsOf(invocation.arguments.span());
+    const auto run_eagerly = [&] {
+      const CallModeScope mode(CallMode::kEager);
+      Tensors copies = inputs;
+      KeyTokens tokens;
+      const std::shared_ptr<const void> result = invocation.RunBody(copies, tokens);
+      const Tensors results = TensorsOf(tokens.span());
+      return std::vector<Tensor>(results.begin(), results.end());
+    };
+    const auto retrace = [&] {
+      const CallModeScope mode(CallMode::kRetrace);
+      return FindOrTrace(KeyFor(invocation), invocation).trace;
+    };
+    inspector({FindOrTrace(KeyFor(invocation), invocation).trace, inputs, run_eagerly, retrace});
   }
 
  private:
@@ -137,7 +180,11 @@ class FunctionState {
   }
 
   Found FindOrTrace(TraceKey key, Invocation& invocation) {
-    if (auto trace = cache_.Find(key)) return {std::move(trace)};
+    if (auto trace = cache_.Find(key)) {
+      if (call_mode != CallMode::kRetrace) return {std::move(trace)};
+      const TracingLock::Guard guard(tracing_);
+      return {TraceFunction(options_, location_, trace->arguments(), invocation, false)};
+    }
     const TracingLock::Guard guard(tracing_);
     if (auto trace = cache_.Find(key)) return {std::move(trace)};  // another thread was first
     if (options_.reduce_retracing) {
@@ -191,6 +238,10 @@ void FunctionBase::Call(Invocation& invocation) const {
 
 ConcreteFunction FunctionBase::GetConcrete(Invocation& invocation) const {
   return ConcreteAccess::Make(state().GetConcrete(invocation));
+}
+
+void FunctionBase::Inspect(Invocation& invocation, const Inspector& inspector) const {
+  state().Inspect(invocation, inspector);
 }
 
 const TypeSpecs& FunctionBase::InputSignature(size_t size) const {

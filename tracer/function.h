@@ -68,6 +68,21 @@ class Invocation {
   ~Invocation() = default;
 };
 
+// A call that has not run, for tf::compare. Its two functions treat nested functions alike.
+struct InspectedCall {
+  std::shared_ptr<const Concrete> trace;  // the one that it would run
+  std::span<const Tensor> inputs;
+  std::function<std::vector<Tensor>()> run_eagerly;
+  std::function<std::shared_ptr<const Concrete>()> retrace;  // which leaves the caches alone
+};
+using Inspector = std::function<void(const InspectedCall&)>;
+
+struct FunctionAccess {
+  static void Inspect(const auto& function, const Inspector& inspector, const auto&... arguments) {
+    function.InspectCall(inspector, arguments...);
+  }
+};
+
 // Hands out tensors in turn, but none for a leaf that has no value.
 struct TensorQueue {
   Tensor operator()(const auto& leaf) {
@@ -243,6 +258,11 @@ class FunctionBase {
     TypedInvocation<Signature, Body, Given...> invocation(body, given...);
     return GetConcrete(invocation);
   }
+  template <typename Signature, typename Body, typename... Given>
+  void InspectAs(const Inspector& inspector, Body& body, const Given&... given) const {
+    TypedInvocation<Signature, Body, Given...> invocation(body, given...);
+    Inspect(invocation, inspector);
+  }
   // TypeError unless there is one of `size` specs.
   const TypeSpecs& InputSignature(size_t size) const;
 
@@ -250,6 +270,7 @@ class FunctionBase {
   FunctionState& state() const;
   void Call(Invocation& invocation) const;
   ConcreteFunction GetConcrete(Invocation& invocation) const;
+  void Inspect(Invocation& invocation, const Inspector& inspector) const;
 
   std::shared_ptr<FunctionState> state_;
 };
@@ -307,6 +328,13 @@ class Function<R(Parameters...)> : public internal::FunctionBase {
   }
 
  private:
+  friend struct internal::FunctionAccess;
+
+  void InspectCall(const internal::Inspector& inspector,
+                   const internal::Received<internal::Held<Parameters>>&... arguments) const {
+    InspectAs<Signature>(inspector, body_, arguments...);
+  }
+
   std::function<Signature> body_;
 };
 
@@ -339,6 +367,14 @@ class GenericFunction : public internal::FunctionBase {
   }
 
  private:
+  friend struct internal::FunctionAccess;
+
+  template <typename... Given>
+  void InspectCall(const internal::Inspector& inspector, const Given&... arguments) const {
+    const auto body = BodyReturning<Result<Given...>>();
+    InspectAs<Signature<Given...>>(inspector, body, arguments...);
+  }
+
   template <typename R>
   auto BodyReturning() const {
     return [this](auto... arguments) {

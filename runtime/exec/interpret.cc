@@ -38,37 +38,42 @@ class LiveValues {
   absl::flat_hash_map<Value, Entry> live_;
 };
 
-absl::StatusOr<Arrays> RunGraph(const Graph& graph, Arrays inputs, int threads);
+struct Setting {
+  int threads;
+  const ValueObserver& observer;
+};
 
-absl::StatusOr<Arrays> RunBranch(const Node& node, Arrays inputs, int threads) {
+absl::StatusOr<Arrays> RunGraph(const Graph& graph, Arrays inputs, const Setting& setting);
+
+absl::StatusOr<Arrays> RunBranch(const Node& node, Arrays inputs, const Setting& setting) {
   const absl::StatusOr<int> choice =
       ChooseBody(node.attrs(), static_cast<int>(node.bodies().size()), inputs[0].dtype(),
                  inputs[0].shape(), inputs[0].data());
   if (!choice.ok()) return node.Annotate(choice.status());
   inputs.erase(inputs.begin());
-  return RunGraph(node.bodies()[*choice], std::move(inputs), threads);
+  return RunGraph(node.bodies()[*choice], std::move(inputs), setting);
 }
 
-absl::StatusOr<Arrays> RunLoop(const Node& node, Arrays inputs, int threads) {
+absl::StatusOr<Arrays> RunLoop(const Node& node, Arrays inputs, const Setting& setting) {
   const Arrays unchanging(inputs.begin() + node.num_outputs(), inputs.end());
   for (;;) {
-    ASSIGN_OR_RETURN(const Arrays test, RunGraph(node.bodies()[kLoopCondition], inputs, threads));
+    ASSIGN_OR_RETURN(const Arrays test, RunGraph(node.bodies()[kLoopCondition], inputs, setting));
     const absl::StatusOr<bool> goes_on = IsTrue(test[0].dtype(), test[0].shape(), test[0].data());
     if (!goes_on.ok()) return node.Annotate(goes_on.status());
     if (!*goes_on) break;
-    ASSIGN_OR_RETURN(inputs, RunGraph(node.bodies()[kLoopStep], std::move(inputs), threads));
+    ASSIGN_OR_RETURN(inputs, RunGraph(node.bodies()[kLoopStep], std::move(inputs), setting));
     inputs.insert(inputs.end(), unchanging.begin(), unchanging.end());
   }
   inputs.resize(node.num_outputs());
   return inputs;
 }
 
-absl::StatusOr<Arrays> RunNode(const Node& node, Arrays inputs, int threads) {
+absl::StatusOr<Arrays> RunNode(const Node& node, Arrays inputs, const Setting& setting) {
   if (node.Is(kConst)) return Arrays{node.output().constant()};
-  if (node.Is(kBranch)) return RunBranch(node, std::move(inputs), threads);
-  if (node.Is(kLoop)) return RunLoop(node, std::move(inputs), threads);
+  if (node.Is(kBranch)) return RunBranch(node, std::move(inputs), setting);
+  if (node.Is(kLoop)) return RunLoop(node, std::move(inputs), setting);
   if (node.op().Has(kForwardsInputs)) return inputs;
-  EagerOptions options = {.threads = threads, .state = node.state()};
+  EagerOptions options = {.threads = setting.threads, .state = node.state()};
   for (size_t i = 0; i < std::min<size_t>(inputs.size(), 64); ++i) {
     if (inputs[i].dtype() == DType::kVariant && inputs[i].is_unique())
       options.last_uses |= uint64_t{1} << i;
@@ -80,14 +85,17 @@ absl::StatusOr<Arrays> RunNode(const Node& node, Arrays inputs, int threads) {
   return outputs;
 }
 
-absl::StatusOr<Arrays> RunGraph(const Graph& graph, Arrays inputs, int threads) {
+absl::StatusOr<Arrays> RunGraph(const Graph& graph, Arrays inputs, const Setting& setting) {
   LiveValues values;
   for (size_t i = 0; i < inputs.size(); ++i)
     values.Put(graph.inputs()[i]->output(), std::move(inputs[i]));
   for (const Node& node : graph.nodes()) {
     if (node.is_removed() || node.Is(kPlaceholder)) continue;
-    ASSIGN_OR_RETURN(Arrays outputs, RunNode(node, values.TakeAll(node.inputs()), threads));
-    for (int i = 0; i < node.num_outputs(); ++i) values.Put(node.output(i), std::move(outputs[i]));
+    ASSIGN_OR_RETURN(Arrays outputs, RunNode(node, values.TakeAll(node.inputs()), setting));
+    for (int i = 0; i < node.num_outputs(); ++i) {
+      if (setting.observer) setting.observer(node, outputs[i]);
+      values.Put(node.output(i), std::move(outputs[i]));
+    }
   }
   return values.TakeAll(graph.results());
 }
@@ -116,13 +124,15 @@ absl::Status CheckInput(const Graph& graph, int index, DType dtype, const Shape&
 }
 
 absl::StatusOr<std::vector<Array>> Interpret(const Graph& graph, std::span<const Array> inputs,
-                                             int threads) {
+                                             int threads, const ValueObserver& observer) {
   RETURN_IF_ERROR(CheckInputCount(graph, inputs.size()));
   for (int i = 0; i < std::ssize(inputs); ++i) {
     RETURN_IF_ERROR(CheckInput(graph, i, inputs[i].dtype(), inputs[i].shape()));
+    if (observer) observer(*graph.inputs()[i], inputs[i]);
   }
-  ASSIGN_OR_RETURN(const Arrays arrays, RunGraph(graph, {inputs.begin(), inputs.end()},
-                                                 threads > 0 ? threads : AvailableCores()));
+  ASSIGN_OR_RETURN(const Arrays arrays,
+                   RunGraph(graph, {inputs.begin(), inputs.end()},
+                            {threads > 0 ? threads : AvailableCores(), observer}));
   std::vector<Array> results(arrays.size());
   std::ranges::transform(arrays, results.begin(), &Array::Owned);
   return results;

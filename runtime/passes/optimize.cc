@@ -122,6 +122,11 @@ class Optimizer {
     return std::ranges::find(options_.disabled_rules, rule) == options_.disabled_rules.end();
   }
 
+  void NoteApplied(std::string_view rule) const {
+    std::vector<std::string>* applied = options_.applied_rules;
+    if (applied != nullptr && std::ranges::count(*applied, rule) == 0) applied->emplace_back(rule);
+  }
+
   void Simplify(Node& node) {
     if (node.is_removed() || node.Is(kPlaceholder)) return;
     if (node.Is(kConst)) return Merge(node);
@@ -129,9 +134,11 @@ class Optimizer {
     if (node.is_doomed()) return;
     if (!node.bodies().empty()) return SimplifyControl(node);
     if (node.op().Has(kForwardsInputs) && Enabled("forward-identity")) {
+      NoteApplied("forward-identity");
       return Replace(graph_, node, node.inputs());
     }
     if (const auto constants = Enabled("fold") ? Fold(graph_, node) : std::nullopt) {
+      NoteApplied("fold");
       for (Value constant : *constants) Merge(*constant.node);
       return;
     }
@@ -146,6 +153,7 @@ class Optimizer {
     };
     if (node.Is(kBranch) && Enabled("fold")) {
       if (const std::optional<int> choice = KnownChoice(node, node.input(0).info())) {
+        NoteApplied("fold");
         Graph& body = node.bodies()[*choice];
         simplify(body);
         return Replace(graph_, node, graph_.Splice(body, node.inputs().subspan(1), &node));
@@ -160,14 +168,17 @@ class Optimizer {
     if (node.is_removed() || node.op().Has(kEffect | kStateful) || !Enabled("merge")) return;
     const Node* twin = twins_.FindOrAdd(node);
     if (twin == nullptr) return;
+    NoteApplied("merge");
     Replace(graph_, node, twin->outputs());
   }
 
   // Returns whether any applied.
   bool ApplyRules(Phase phase, Node& node) {
     const auto rewrites = [&](const Rule* rule) {
-      return rule->phase == phase && (rule->exact || !options_.exact) && Enabled(rule->name) &&
-             rule->apply(graph_, node);
+      const bool applies = rule->phase == phase && (rule->exact || !options_.exact) &&
+                           Enabled(rule->name) && rule->apply(graph_, node);
+      if (applies) NoteApplied(rule->name);
+      return applies;
     };
     int count = 0;
     while (count < kMaxRewritesPerNode && !node.is_removed() && !node.is_doomed() &&

@@ -13,6 +13,8 @@ struct OptimizeOptions {
   bool exact = false;
   // Rules to leave out. Besides the ops' own there are "forward-identity", "fold" and "merge".
   std::vector<std::string> disabled_rules = {};
+  // If set, it gets the name of each rule that applies, once, in the order of their first use.
+  std::vector<std::string>* applied_rules = nullptr;
 };
 
 // Never fails: a node that cannot be inferred or folded stays, and raises when it is reached.

@@ -57,6 +57,13 @@ absl::Status VariableCell::AssignLazily(DType dtype, const Shape& shape,
   return absl::OkStatus();
 }
 
+void VariableCell::Clear() {
+  const std::lock_guard lock(mutex_);
+  value_ = {};
+  load_ = nullptr;
+  NoteChange();
+}
+
 absl::Status VariableCell::Update(absl::FunctionRef<absl::Status(Array&)> change) {
   const std::lock_guard lock(mutex_);
   RETURN_IF_ERROR(EnsureValue());
@@ -104,10 +111,14 @@ absl::Status VariableCell::EnsureValue() const {
 
 void VariableCell::NoteChange() {
   if (watchers_.empty()) return;
-  ++thaws_;
+  bool has_cost_a_plan = false;
   for (const auto& watcher : std::exchange(watchers_, {})) {
-    if (const auto stale = watcher.lock()) stale->store(true);
+    if (const auto stale = watcher.lock()) {
+      stale->store(true);
+      has_cost_a_plan = true;
+    }
   }
+  thaws_ += has_cost_a_plan;
 }
 
 }  // namespace tracefn::internal

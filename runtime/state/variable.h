@@ -44,6 +44,8 @@ class VariableCell final : public Object {
   // to the reader, and the next one tries again.
   absl::Status AssignLazily(DType dtype, const Shape& shape,
                             std::function<absl::StatusOr<Array>()> load);
+  // Takes its value away.
+  void Clear();
   // Lets `change` write the elements, under the variable's lock. If it fails it must write none.
   absl::Status Update(absl::FunctionRef<absl::Status(Array& value)> change);
   // Does now what the next use would have to: fetches a lazy value, and for a change, takes a copy

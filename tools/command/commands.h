@@ -37,6 +37,9 @@ struct Options {
 
   bool eager = false;  // run
 
+  double rtol = 1e-4;  // compare
+  std::optional<double> atol;
+
   double seconds = 1;  // bench
   bool json = false;
   bool profile = false;
@@ -54,5 +57,7 @@ absl::Status RunCommand(const Options& options);
 absl::Status BenchCommand(const Options& options);
 absl::Status DumpCommand(const Options& options);
 absl::Status OpsCommand();
+// Whether the two ways agree.
+absl::StatusOr<bool> CompareCommand(const Options& options);
 
 }  // namespace tracefn::internal

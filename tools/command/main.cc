@@ -20,6 +20,7 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
+constexpr int kDiffers = 3;
 
 using Words = std::vector<std::string>;
 
@@ -103,6 +104,16 @@ CLI::Validator Positive(double highest) {
   return {check, ""};
 }
 
+CLI::Validator Tolerance() {
+  const auto check = [](const std::string& word) {
+    double value = 0;
+    return absl::SimpleAtod(word, &value) && value >= 0
+               ? std::string()
+               : fmt::format("expected a number that is not negative, got '{}'", word);
+  };
+  return {check, ""};
+}
+
 constexpr double kMostSeconds = 1e8;
 constexpr double kMostThreads = 4096;
 
@@ -143,6 +154,26 @@ CLI::App& AddCallingCommand(CLI::App& app, const char* name, const char* help, O
 void AddCommands(CLI::App& app, Options& options) {
   AddCallingCommand(app, "run", "Runs the nodes that the outputs need", options)
       .add_flag("--eager", options.eager, "Runs op by op, with no rewriting");
+
+  CLI::App& compare =
+      AddCallingCommand(app, "compare", "Shows where op by op and compiled results part", options);
+  compare.get_option("--output")
+      ->type_name("NAME")
+      ->description("Compares this tensor (default: all of the model's outputs)");
+  compare.add_option("--rtol", options.rtol, "The relative error to allow (default: 1e-4)")
+      ->type_name("R")
+      ->check(Tolerance());
+  compare
+      .add_option(
+          "--atol", options.atol,
+          "The absolute error to allow besides (default: 1e-5 of an output's largest value)")
+      ->type_name("A")
+      ->check(Tolerance());
+  compare.callback([&] {
+    for (const Options::Output& output : options.outputs) {
+      if (!output.file.empty()) throw CLI::ValidationError("--output", "compare writes no file");
+    }
+  });
 
   CLI::App& bench = AddCallingCommand(app, "bench", "Times repeated calls", options);
   bench.add_option("--seconds", options.seconds, "How long to keep calling (default: 1)")
@@ -193,14 +224,17 @@ void AddCommands(CLI::App& app, Options& options) {
   app.add_subcommand("ops", "Lists the supported ops");
 }
 
-absl::Status Dispatch(const std::string& command, const Options& options) {
+// False if `compare` has found a difference.
+absl::StatusOr<bool> Dispatch(const std::string& command, const Options& options) {
   try {
-    if (command == "run") return RunCommand(options);
-    if (command == "bench") return BenchCommand(options);
-    if (command == "dump") return DumpCommand(options);
-    return OpsCommand();
+    if (command == "compare") return CompareCommand(options);
+    RETURN_IF_ERROR(command == "run"     ? RunCommand(options)
+                    : command == "bench" ? BenchCommand(options)
+                    : command == "dump"  ? DumpCommand(options)
+                                         : OpsCommand());
+    return true;
   } catch (const Error& error) {
-    return {static_cast<absl::StatusCode>(error.code()), error.what()};
+    return absl::Status(static_cast<absl::StatusCode>(error.code()), error.what());
   } catch (const std::bad_alloc&) {
     return ResourceExhausted("out of memory");
   } catch (const std::exception& error) {
@@ -210,7 +244,7 @@ absl::Status Dispatch(const std::string& command, const Options& options) {
 
 int Main(int argc, char** argv) {
   Options options;
-  CLI::App app("Runs, times and shows TensorFlow graphs.", "tracefn");
+  CLI::App app("Runs, times, compares and shows TensorFlow graphs.", "tracefn");
   app.set_version_flag("--version", "tracefn " TRACEFN_VERSION);
   app.formatter(std::make_shared<HelpFormatter>());
   app.failure_message([](const CLI::App*, const CLI::Error& error) {
@@ -227,8 +261,9 @@ int Main(int argc, char** argv) {
     std::fputs(app.help().c_str(), stderr);
     return kWrongUsage;
   }
-  const absl::Status status = Dispatch(app.get_subcommands().front()->get_name(), options);
-  if (status.ok()) return EXIT_SUCCESS;
+  const absl::StatusOr<bool> agrees = Dispatch(app.get_subcommands().front()->get_name(), options);
+  if (agrees.ok()) return *agrees ? EXIT_SUCCESS : kDiffers;
+  const absl::Status& status = agrees.status();
   const std::string line =
       ErrorText(fmt::format("{}: {}", ErrorClassName(status.code()), MessageOf(status)));
   std::fwrite(line.data(), 1, line.size(), stderr);

@@ -111,6 +111,32 @@ TEST_F(Command, TakesAndGivesRaggedAndSparseTensors) {
   ExpectError(scaled + "-i ids=bad.npz", "DataLossError: .*checksum");
 }
 
+TEST_F(Command, CompareExitsByItsVerdict) {
+  EXPECT_THAT(Output("compare dense.pb -i 'x=[[1,2]]'"),
+              StartsWith("Eager and traced results are identical.\n\noutput"));
+  // The scale folds into the filter, which rounds otherwise.
+  Write("scaled.pbtxt", R"(
+    node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+    node { name: "w" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } }
+           attr { key: "value" value { tensor { dtype: DT_FLOAT float_val: 0.1
+             tensor_shape { dim { size: 1 } dim { size: 1 } dim { size: 1 } dim { size: 2 } } } } } }
+    node { name: "s" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } }
+           attr { key: "value" value { tensor { dtype: DT_FLOAT float_val: 0.7 } } } }
+    node { name: "conv" op: "Conv2D" input: "x" input: "w"
+           attr { key: "padding" value { s: "VALID" } }
+           attr { key: "strides" value { list { i: [1, 1, 1, 1] } } } }
+    node { name: "y" op: "Mul" input: "conv" input: "s" })");
+  const std::string scaled = "compare scaled.pbtxt -i 'x=[[[[3],[7],[11],[13],[0.3],[1.9]]]]' ";
+  EXPECT_THAT(Output(scaled), testing::AllOf(HasSubstr("only by rounding"), HasSubstr("y (Mul)")));
+  EXPECT_THAT(Output(scaled + "--exact --rtol 0 --atol 0"), HasSubstr("are identical"));
+  const Result strict = Tracefn(scaled + "--rtol 0 --atol 0");
+  EXPECT_EQ(strict.status, 3);
+  EXPECT_THAT(strict.out, ContainsRegex("First difference  y .Mul.\nRule +fuse-conv-epilogue"));
+  EXPECT_EQ(Tracefn(scaled + "--rtol -1").status, 2);
+  EXPECT_EQ(Tracefn(scaled + "-o y=y.npy").status, 2);
+  ExpectError("compare scaled.pbtxt", "InvalidArgumentError: .*missing: x");
+}
+
 TEST_F(Command, RunPrintsWhatNothingConsumes) {
   for (std::string options : {"", "--eager", "--exact --threads 2 --timeout 200"}) {
     EXPECT_EQ(Output("run -i 'x=[[1,2]]' dense.pb " + options),
