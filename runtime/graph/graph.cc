@@ -57,7 +57,7 @@ TensorInfos Node::input_infos() const {
 }
 
 bool Node::has_uses() const {
-  return std::ranges::any_of(uses_, [](const std::vector<Use>& uses) { return !uses.empty(); });
+  return std::ranges::any_of(uses_, [](const Uses& uses) { return !uses.empty(); });
 }
 
 const AttrValue* Node::FindAttr(std::string_view name) const {
@@ -206,7 +206,7 @@ void Graph::AppendInput(Node& node, Value input) {
 
 void Graph::ReplaceUses(Value from, Value to) {
   if (from == to) return;
-  std::vector<Use>& uses = to.node->uses_[to.index];
+  Node::Uses& uses = to.node->uses_[to.index];
   for (const Use& use : std::exchange(from.node->uses_[from.index], {})) {
     use.node->spec_.inputs[use.input] = to;
     use.node->use_slots_[use.input] = static_cast<int>(uses.size());
@@ -254,7 +254,7 @@ Node& Graph::Insert(const Node* before, NodeSpec spec, std::span<const DType> ou
 void Graph::Connect(Node& node) {
   node.use_slots_.clear();
   for (Value input : node.inputs()) {
-    std::vector<Use>& uses = input.node->uses_[input.index];
+    Node::Uses& uses = input.node->uses_[input.index];
     uses.push_back({&node, static_cast<int>(node.use_slots_.size())});
     node.use_slots_.push_back(static_cast<int>(uses.size()) - 1);
   }
@@ -264,7 +264,7 @@ void Graph::Connect(Node& node) {
 void Graph::Disconnect(Node& node) {
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const Value input = node.inputs()[i];
-    std::vector<Use>& uses = input.node->uses_[input.index];
+    Node::Uses& uses = input.node->uses_[input.index];
     const int slot = node.use_slots_[i];
     uses[slot] = uses.back();
     uses[slot].node->use_slots_[uses[slot].input] = slot;

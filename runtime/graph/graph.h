@@ -160,13 +160,15 @@ class Node {
  private:
   friend class Graph;
   friend struct Value;
+  using Uses = absl::InlinedVector<Use, 2>;
 
   const AttrValue* FindAttr(std::string_view name) const;
 
   NodeSpec spec_;
-  std::vector<TensorInfo> outputs_;
-  std::vector<std::vector<Use>> uses_;  // by output
-  std::vector<int> use_slots_;          // by input: where it is in its producer's uses
+  // Inline, since a pass over a large graph takes as long as its nodes take to arrive from memory.
+  absl::InlinedVector<TensorInfo, 1> outputs_;
+  absl::InlinedVector<Uses, 1> uses_;      // by output
+  absl::InlinedVector<int, 4> use_slots_;  // by input: where it is in its producer's uses
   std::list<Node>::iterator self_;
   int position_ = 0;
   bool must_run_ = false;
