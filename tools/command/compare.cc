@@ -20,7 +20,12 @@ absl::StatusOr<Comparison> CompareModel(const Options& options) {
       .inputs = job.inputs,
       .output_names = {},
       .options = ProgramOptionsOf(options)};
-  for (const Options::Output& output : job.outputs) subject.output_names.push_back(output.name);
+  for (const Options::Output& output : job.outputs) {
+    if (!output.composite) subject.output_names.push_back(output.name);
+    for (size_t i = 0; output.composite && i < output.composite->ComponentDTypes().size(); ++i) {
+      subject.output_names.push_back(fmt::format("{}/{}", output.name, i));
+    }
+  }
   return GraphComparison(std::move(subject), {options.rtol, options.atol}).Compare();
 }
 

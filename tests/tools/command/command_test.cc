@@ -87,6 +87,9 @@ TEST_F(Command, TakesAndGivesRaggedAndSparseTensors) {
             "scaled: <tf.RaggedTensor [[1], []]>\n"
             "sums: tf.Tensor([[5.]], shape=(1, 1), dtype=float32)\n");
 
+  EXPECT_THAT(Output("compare model -o scaled -i scale=2 -i 'ids=[[1],[]]'"),
+              ContainsRegex("scaled/0 .*identical\nscaled/1 .*identical"));
+
   // What it writes it reads again, and a part is an output like any other.
   Output("run model -i 'ids=[[1,2],[],[3]]' -i scale=1 -o scaled=ids.npz -o scaled/1=splits.npy");
   EXPECT_TRUE(Matches(ReadArray("splits.npy"), Parse("int64 [0 2 2 3]")));
