@@ -47,10 +47,23 @@ absl::Status KeepNeeded(SourceGraph source, const std::vector<std::string>& outp
   return absl::OkStatus();
 }
 
+// The names given, with those of its components for a ragged or sparse output.
+std::vector<std::string> OutputNames(const TensorNames& names, const Options& options) {
+  std::vector<std::string> flat;
+  for (const Options::Output& output : options.outputs) {
+    if (const SignatureComposite* whole = names.FindComposite(output.name, NameRole::kFetch)) {
+      for (const size_t i : whole->components) flat.push_back(names.signature()->outputs[i].key);
+    } else {
+      flat.push_back(output.name);
+    }
+  }
+  return flat;
+}
+
 absl::StatusOr<std::vector<std::string>> Outputs(const TensorNames& names, const Options& options) {
   std::vector<std::string> outputs;
-  for (const Options::Output& output : options.outputs) {
-    ASSIGN_OR_RETURN(outputs.emplace_back(), names.Resolve(output.name, NameRole::kFetch));
+  for (const std::string& name : OutputNames(names, options)) {
+    ASSIGN_OR_RETURN(outputs.emplace_back(), names.Resolve(name, NameRole::kFetch));
   }
   return outputs;
 }
@@ -86,7 +99,8 @@ absl::StatusOr<std::string> Describe(const Options& options) {
   ASSIGN_OR_RETURN(Subject subject,
                    SubjectOf(model, {names.signature(), outputs, keeps_pruned}, AllOps()));
   if (model.signatures.empty() || options.format != "code") subject.name = ModelName(options);
-  for (size_t i = 0; i < outputs.size(); ++i) subject.outputs[i].name = options.outputs[i].name;
+  const std::vector<std::string> given = OutputNames(names, options);
+  for (size_t i = 0; i < given.size(); ++i) subject.outputs[i].name = given[i];
   for (const Options::InputShape& input : options.shapes) {
     RETURN_IF_ERROR(subject.Specialize(input.name, Shape(input.dims)));
   }

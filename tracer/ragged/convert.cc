@@ -189,12 +189,12 @@ std::ostream& operator<<(std::ostream& stream, const MaybeRagged& value) {
 
 Tensor MaybeRagged::to_tensor(const ToTensorOptions& options, SourceLocation location) const {
   const NameScope scope("RaggedToTensor", location);
+  const TensorShape own = shape();
   if (!is_ragged()) {
     return options.shape.has_rank() ? RaggedTensor::from_tensor(flat_values_).to_tensor(options)
                                     : flat_values_;
   }
   // The op does not know that a dimension is uniform, which matters where there are no rows.
-  const TensorShape own = shape();
   Ints sizes = options.shape.has_rank() ? options.shape.as_list() : Ints();
   if (own.has_rank()) {
     if (!options.shape.has_rank()) sizes.assign(own.rank(), -1);

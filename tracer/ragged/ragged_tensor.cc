@@ -276,7 +276,7 @@ RaggedTensor RaggedTensor::from_value_rowids(const RaggedOperand& values,
     count = cast(count, int64);
     if (options.validate) Check(count >= 0, factory.Problem("nrows = {} is negative"), {count});
   } else {
-    count = maximum(reduce_max(ids), -1) + 1;
+    count = clip_by_value(reduce_max(ids), -1, INT64_MAX - 1) + 1;
   }
   if (!options.validate) return factory.Make(RowsOfIds(ids, count).splits);
   factory.CheckCovers(SizeOfAxis(ids, 0));

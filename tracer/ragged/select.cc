@@ -199,7 +199,7 @@ MaybeRagged Mask(const MaybeRagged& data, const MaybeRagged& mask, int axis) {
 MaybeRagged TileRows(const MaybeRagged& x, const Tensor& multiples, const Ints& known) {
   if (!x.is_ragged()) return MaybeRagged(tile(x.flat_values(), concat({Ints{1}, multiples}, 0)));
   const Partition& rows = RowsOf(x);
-  const MaybeRagged inner = Partitioned(
+  MaybeRagged inner = Partitioned(
       TileRows(x.values(), multiples[Slice{.start = 1}], {known.begin() + 1, known.end()}), rows);
   if (known[0] == 1) return inner;
   // Each row as often as asked, and then so many of them joined.
@@ -290,8 +290,7 @@ MaybeRagged internal::RaggedTile(const MaybeRagged& input, const IntList& multip
   const Tensor times = cast(ensure_shape(packed, {rank}), int64);
   const Ints known =
       ConstantValueOf(packed) ? RequireInts(packed, "multiples") : Ints(rank, kUnknown);
-  const MaybeRagged tiled =
-      TileRows(input, times[Slice{.start = 1}], {known.begin() + 1, known.end()});
+  MaybeRagged tiled = TileRows(input, times[Slice{.start = 1}], {known.begin() + 1, known.end()});
   if (known[0] == 1) return tiled;
   return GatherRows(tiled, tile(range(CountRows(tiled)), {times[0]}));
 }

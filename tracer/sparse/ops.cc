@@ -142,7 +142,10 @@ SparseTensor from_dense(const Operand& tensor) {
   const Tensor dense = ToTensor(tensor);
   const Tensor is_entry = not_equal(dense, ZeroOperand(dense.dtype()));
   const Tensor indices = where(is_entry);
-  return SparseAccess::Make(indices, gather_nd(dense, indices), shape(dense, {.out_type = int64}));
+  const Tensor values = StaticShape(dense) == Shape()
+                            ? boolean_mask(stack({dense}), stack({is_entry}))
+                            : gather_nd(dense, indices);
+  return SparseAccess::Make(indices, values, shape(dense, {.out_type = int64}));
 }
 
 SparseTensor reorder(const SparseTensor& sp_input, SourceLocation location) {

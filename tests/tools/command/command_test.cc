@@ -96,6 +96,7 @@ TEST_F(Command, TakesAndGivesRaggedAndSparseTensors) {
   EXPECT_EQ(Output(scaled + "-i ids=ids.npz"), text);
   Output("run model -i 'counts=[[1,0,0],[0,0,2],[0,0,3]]' -o flipped=flipped.npz");
   EXPECT_THAT(Output("run model -i counts=flipped.npz -o sums"), HasSubstr("[[1.]\n [0.]\n [5.]]"));
+  EXPECT_THAT(Output("dump model -o scaled"), HasSubstr("scaled/1"));
   Write("dense.npy", *NpyBytes(Parse("int64 [[1], [2]]")));
   EXPECT_THAT(Output(scaled + "-i ids=dense.npy"), HasSubstr("[[2],\n [4]]"));
 

@@ -112,6 +112,9 @@ TEST(RaggedTensor, ConvertsOnlyToItsOwnKind) {
   EXPECT_EQ(to_string(Ragged()), "None");
   EXPECT_THROW(Ragged().shape(), ValueError);
   EXPECT_THROW(Ragged() + 1, ValueError);
+  EXPECT_THROW(Ragged().to_tensor(), ValueError);
+  EXPECT_THAT([] { Ragged::from_value_rowids({1}, {INT64_MAX}); },
+              Raises<InvalidArgumentError>("not in [0, 9223372036854775807)"));
 }
 
 TEST(RaggedTensor, FactoriesInvertTheParts) {

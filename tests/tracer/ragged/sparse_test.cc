@@ -50,6 +50,7 @@ TEST(SparseTensor, IndicesAreCheckedByTheOpsThatUseThem) {
 TEST(SparseOps, MoveEntries) {
   const Arguments in({{1, 0, 2}, {0, 0, 0}}, {{0, 7}});
   EXPECT_SHOWS(in, from_dense(x).indices(), "[[0 0]\n [0 2]]");
+  EXPECT_SHOWS({}, to_dense(from_dense(3)), "(3, shape=()");
   EXPECT_SHOWS({}, from_dense({"", "a"}).values(), "[b'a']");
   EXPECT_SHOWS(in, to_dense(sparse::reshape(from_dense(x), {3, -1})), "[[1 0]\n [2 0]\n [0 0]]");
   EXPECT_SHOWS(in, to_dense(sparse::transpose(from_dense(x))), "[[1 0]\n [0 0]\n [2 0]]");
