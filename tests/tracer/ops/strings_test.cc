@@ -77,7 +77,7 @@ TEST(Strings, SplitGivesRaggedRowsForAVector) {
   }
   EXPECT_THAT(parts(zeros({0}, string)).second.to_vector<int64_t>(), ElementsAre(0));
   EXPECT_THROW(Texts(strings::split(texts)), ValueError);
-  EXPECT_THROW(strings::split(reshape(texts, {2, 2})), ValueError);
+  EXPECT_EQ(strings::split(reshape(texts, {2, 2})).shape(), (TensorShape{2, 2, none}));
 }
 
 }  // namespace

@@ -184,7 +184,7 @@ TEST(ControlFlow, CarriesSparseTensors) {
     const auto step = [](const Tensor& i, const SparseTensor& sum) {
       return std::pair(i + 1, sparse::add(sum, sparse::transpose(sum)));
     };
-    const SparseTensor sum =
+    SparseTensor sum =
         while_loop([&](auto i, auto) { return i < turns; }, step, std::pair(0, x)).second;
     if (turns > 5) return x;
     return cond(turns > 1, [&] { return sum; }, [&] { return sparse::concat(0, {x, sum}); });
