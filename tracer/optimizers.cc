@@ -67,7 +67,9 @@ struct Optimizer::State {
   std::vector<std::string> slot_names;
   std::mutex mutex;
   absl::flat_hash_map<const VariableCell*, size_t> positions;  // among the slots
-  std::vector<Variable> known;  // keeps those addresses from being reused
+  // By row of the slots. It keeps those addresses from being reused.
+  std::vector<Variable> owners;
+  size_t first_free_row = 0;  // none before it lacks an owner
 };
 
 Optimizer::Optimizer(std::string name, double rate, std::vector<std::string> slot_names,
@@ -97,16 +99,18 @@ std::vector<Variable> Optimizer::SlotsOf(const Variable& variable) const {
   if (const auto found = state_->positions.find(cell); found != state_->positions.end()) {
     return (*slots)[found->second];
   }
-  const size_t position = state_->known.size();
+  size_t& position = state_->first_free_row;
+  while (position < slots->size() && state_->owners[position].has_value()) ++position;
   if (position == slots->size()) {
     const init_scope eagerly;
     const auto scope = name_scope();
     slots->push_back(MakeSlots(variable, state_->slot_names));
+    state_->owners.emplace_back();
   } else {
     CheckRestoredSlots(variable, (*slots)[position]);
   }
   state_->positions[cell] = position;
-  state_->known.push_back(variable);
+  state_->owners[position] = variable;
   return (*slots)[position];
 }
 
@@ -195,10 +199,18 @@ size_t OptimizerAccess::SlotsPerVariable(const optimizers::Optimizer& optimizer)
   return optimizer.state_->slot_names.size();
 }
 
-void OptimizerAccess::OfferSlots(const optimizers::Optimizer& optimizer, size_t position,
-                                 std::vector<Variable> slots) {
+std::vector<Variable> OptimizerAccess::Owners(const optimizers::Optimizer& optimizer) {
   const std::lock_guard lock(optimizer.state_->mutex);
-  if (position == optimizer.slots->size()) optimizer.slots->push_back(std::move(slots));
+  return optimizer.state_->owners;
+}
+
+void OptimizerAccess::AddSlots(const optimizers::Optimizer& optimizer, const Variable& owner,
+                               std::vector<Variable> slots) {
+  auto& state = *optimizer.state_;
+  const std::lock_guard lock(state.mutex);
+  if (owner.has_value()) state.positions[&VariableAccess::cell(owner)] = state.owners.size();
+  state.owners.push_back(owner);
+  optimizer.slots->push_back(std::move(slots));
 }
 
 }  // namespace tracefn::internal

@@ -27,8 +27,8 @@ class Optimizer : public Module {
                        SourceLocation location = SourceLocation::Here()) const;
 
   // Makes the slots that `variables` lack, which apply_gradients otherwise does, in any trace too.
-  // A checkpoint knows slots by the order in which their variables first came. Those that it has
-  // restored beforehand go to the variables in that order: ValueError if one does not suit.
+  // Slots that were restored without their variables go to those in the order in which they come:
+  // ValueError if one does not suit.
   void build(const std::vector<Variable>& variables,
              SourceLocation location = SourceLocation::Here()) const;
 
@@ -101,10 +101,10 @@ namespace tracefn::internal {
 
 struct OptimizerAccess {
   static size_t SlotsPerVariable(const optimizers::Optimizer& optimizer);
-  // Gives it the slots of the variable that will come at `position`, if those are the next it
-  // lacks.
-  static void OfferSlots(const optimizers::Optimizer& optimizer, size_t position,
-                         std::vector<Variable> slots);
+  // For each row of its slots, the variable that they belong to, or none if that is yet to come.
+  static std::vector<Variable> Owners(const optimizers::Optimizer& optimizer);
+  static void AddSlots(const optimizers::Optimizer& optimizer, const Variable& owner,
+                       std::vector<Variable> slots);
 };
 
 }  // namespace tracefn::internal

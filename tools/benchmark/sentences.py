@@ -10,8 +10,8 @@ BUCKETS = 1 << 16
 WIDTH = 16
 
 
-def make_sentences(words):
-    sentences = []
+def make_sentences(words: int) -> tf.Tensor:
+    sentences: list[str] = []
     word = 0
     while word < words:
         end = min(words, word + 1 + len(sentences) * 7 % 39)
@@ -20,11 +20,11 @@ def make_sentences(words):
     return tf.constant(sentences)
 
 
-def waves(rows, columns):
+def waves(rows: int, columns: int) -> tf.Tensor:
     return tf.reshape(tf.sin(tf.cast(tf.range(rows * columns), tf.float32)), [rows, columns])
 
 
-def main():
+def main() -> None:
     threads = int(sys.argv[1]) if len(sys.argv) > 1 else 1
     tf.config.threading.set_intra_op_parallelism_threads(threads)
     tf.config.threading.set_inter_op_parallelism_threads(threads)
@@ -32,7 +32,7 @@ def main():
     weights = waves(WIDTH, 1)
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
-    def score(texts):
+    def score(texts: tf.Tensor) -> tf.Tensor:
         ids = tf.strings.to_hash_bucket_fast(tf.strings.split(texts), BUCKETS)
         means = tf.reduce_mean(tf.gather(table, ids), axis=1)
         return tf.sigmoid(tf.matmul(means, weights))

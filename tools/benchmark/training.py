@@ -7,33 +7,37 @@ import itertools
 import statistics
 import sys
 import time
+from collections.abc import Callable
 
 import tensorflow as tf
 
 PROBLEMS = {"small": (96, [2, 32, 32, 3]), "medium": (64, [784, 512, 256, 10])}
 RATE = 1e-6
 
+Apply = Callable[[list[tf.Tensor]], object]
+Step = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
-def keras_adam(variables):
+
+def keras_adam(variables: list[tf.Variable]) -> Apply:
     adam = tf.keras.optimizers.Adam(RATE)
     adam.build(variables)
     return lambda gradients: adam.apply_gradients(zip(gradients, variables, strict=True))
 
 
-def fused_adam(variables):
+def fused_adam(variables: list[tf.Variable]) -> Apply:
     """The same formulas, with one ResourceApplyAdam for each variable."""
     adam = tf.compat.v1.train.AdamOptimizer(RATE, epsilon=1e-7)
     return lambda gradients: adam.apply_gradients(zip(gradients, variables, strict=True))
 
 
-def make_step(widths, make_adam):
+def make_step(widths: list[int], make_adam: Callable[[list[tf.Variable]], Apply]) -> Step:
     variables = []
     for seed, (fan_in, out) in enumerate(itertools.pairwise(widths), 1):
         weights = tf.random.stateless_normal([fan_in, out], [seed, 0]) * (2 / fan_in) ** 0.5
         variables += [tf.Variable(weights), tf.Variable(tf.zeros([out]))]
     apply = make_adam(variables)
 
-    def step(x, labels):
+    def step(x: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
             for i in range(0, len(variables), 2):
                 x = tf.matmul(tf.nn.relu(x) if i > 0 else x, variables[i]) + variables[i + 1]
@@ -44,7 +48,7 @@ def make_step(widths, make_adam):
     return step
 
 
-def microseconds(step, batch):
+def microseconds(step: Step, batch: tuple[tf.Tensor, tf.Tensor]) -> float:
     """The median of five rounds of a fifth of a second."""
     rounds = []
     for _ in range(5):
@@ -56,7 +60,7 @@ def microseconds(step, batch):
     return statistics.median(rounds)
 
 
-def main(threads):
+def main(threads: int) -> None:
     tf.config.threading.set_intra_op_parallelism_threads(threads)
     tf.config.threading.set_inter_op_parallelism_threads(threads)
     for (name, (size, widths)), make_adam, jit in itertools.product(

@@ -31,6 +31,12 @@ std::string PathOf(const std::string& key) {
   return key.ends_with(suffix) ? key.substr(0, key.size() - suffix.size()) : key;
 }
 
+constexpr char kSlots[] = "slots";
+
+const optimizers::Optimizer* OptimizerOf(const LiveObject& object) {
+  return dynamic_cast<const optimizers::Optimizer*>(object.module);
+}
+
 class Matcher {
  public:
   Matcher(const LiveObjects& live, const std::string& prefix)
@@ -58,7 +64,7 @@ class Matcher {
 
   struct NewSlots {
     const optimizers::Optimizer* optimizer;
-    size_t position;
+    Variable owner;
     std::vector<Variable> slots;
   };
 
@@ -69,6 +75,7 @@ class Matcher {
     if (!graph.ok()) ThrowIfError(WithContext(graph.status(), "checkpoint " + prefix_));
     stored_ = *std::move(graph);
     is_matched_.resize(stored_.size());
+    variables_.resize(stored_.size());
   }
 
   // Null unless the stored object is a variable.
@@ -82,6 +89,7 @@ class Matcher {
   void MatchByGraph() {
     std::vector<bool> reached(live_.all().size());
     reached[0] = true;
+    std::vector<std::pair<size_t, size_t>> with_slots;
     for (std::deque<std::pair<size_t, size_t>> pairs = {{0, 0}}; !pairs.empty();
          pairs.pop_front()) {
       const auto [id, stored] = pairs.front();
@@ -90,14 +98,15 @@ class Matcher {
       if (const Attribute* value = ValueOf(stored);
           value && object.kind == Field::Kind::kVariable) {
         keys_[id] = value->key;
+        variables_[stored] = object.variable;
       }
-      if (const auto* optimizer = dynamic_cast<const optimizers::Optimizer*>(object.module)) {
-        ReadNewSlots(*optimizer, object, stored);
-      }
+      const bool is_optimizer = OptimizerOf(object) != nullptr;
+      if (is_optimizer) with_slots.emplace_back(id, stored);
       const bool may_grow = object.kind == Field::Kind::kList || object.kind == Field::Kind::kDict;
       absl::flat_hash_map<std::string, size_t> children;
       for (const auto& [name, child] : object.children) children[name] = child;
       for (const auto& [name, stored_child] : stored_[stored].children) {
+        if (is_optimizer && name == kSlots) continue;
         if (const auto child = children.find(name); child != children.end()) {
           if (!reached[child->second]) pairs.emplace_back(child->second, stored_child);
           reached[child->second] = true;
@@ -106,31 +115,74 @@ class Matcher {
         }
       }
     }
+    for (const auto& [id, stored] : with_slots) MatchSlots(live_[id], stored);
   }
 
-  // An optimizer makes its slots in its first step. Those that it lacks are made here instead.
-  void ReadNewSlots(const optimizers::Optimizer& optimizer, const LiveObject& object,
-                    size_t stored) {
-    const auto slots_of = [](const std::vector<ObjectEdge>& children) {
-      const auto found = std::ranges::find(children, "slots", &ObjectEdge::name);
-      return found != children.end() ? &*found : nullptr;
-    };
-    const ObjectEdge* live_slots = slots_of(object.children);
-    const ObjectEdge* stored_slots = slots_of(stored_[stored].children);
-    if (live_slots == nullptr || stored_slots == nullptr) return;
-    const std::vector<ObjectEdge>& rows = stored_[stored_slots->node].children;
-    for (size_t i = live_[live_slots->node].children.size(); i < rows.size(); ++i) {
-      std::vector<Variable> slots;
-      for (const ObjectEdge& slot : stored_[rows[i].node].children) {
-        if (const Attribute* value = ValueOf(slot.node)) slots.push_back(ReadSlot(*value));
+  // A row of slots follows its variable. Rows whose variables the checkpoint lacks go by their
+  // order.
+  void MatchSlots(const LiveObject& object, size_t stored) {
+    const optimizers::Optimizer& optimizer = *OptimizerOf(object);
+    absl::flat_hash_map<std::string, size_t> edges;
+    for (const auto& [name, child] : stored_[stored].children) edges[name] = child;
+    const auto live_slots = std::ranges::find(object.children, kSlots, &ObjectEdge::name);
+    if (live_slots == object.children.end() || !edges.contains(kSlots)) return;
+    const std::vector<ObjectEdge>& rows = stored_[edges[kSlots]].children;
+    const std::vector<ObjectEdge>& live_rows = live_[live_slots->node].children;
+
+    std::vector<Variable> owners(rows.size());
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (const auto edge = edges.find(SlotOwnerEdge(i)); edge != edges.end()) {
+        owners[i] = variables_[edge->second];
       }
-      if (const size_t count = OptimizerAccess::SlotsPerVariable(optimizer);
-          slots.size() != count) {
-        throw ValueError(fmt::format(
-            "cannot restore {} from checkpoint {}: it has {} slots for a variable, and {} keeps {}",
-            object.path, prefix_, slots.size(), optimizer.name(), count));
+    }
+    const bool knows_owners = std::ranges::any_of(owners, &Variable::has_value);
+    const std::vector<Variable> live_owners = OptimizerAccess::Owners(optimizer);
+    absl::flat_hash_map<const VariableCell*, size_t> by_owner;
+    std::deque<size_t> by_order;
+    for (size_t i = 0; i < live_rows.size(); ++i) {
+      const VariableCell* owner =
+          live_owners[i].has_value() ? &VariableAccess::cell(live_owners[i]) : nullptr;
+      const std::optional<size_t> id = owner != nullptr ? live_.Find(*owner) : std::nullopt;
+      if (knows_owners && id && keys_[*id]) {
+        by_owner[owner] = live_rows[i].node;
+      } else {
+        by_order.push_back(live_rows[i].node);
       }
-      new_slots_.push_back({&optimizer, i, std::move(slots)});
+    }
+
+    for (size_t i = 0; i < rows.size(); ++i) {
+      std::optional<size_t> live_row;
+      if (owners[i].has_value()) {
+        const auto found = by_owner.find(&VariableAccess::cell(owners[i]));
+        if (found != by_owner.end()) live_row = found->second;
+      } else if (!by_order.empty()) {
+        live_row = by_order.front();
+        by_order.pop_front();
+      }
+      MatchRow(object, rows[i].node, live_row, owners[i]);
+    }
+  }
+
+  // An optimizer makes its slots in its first step. A row that it lacks is made here instead.
+  void MatchRow(const LiveObject& object, size_t stored, std::optional<size_t> live_row,
+                const Variable& owner) {
+    const optimizers::Optimizer& optimizer = *OptimizerOf(object);
+    std::vector<const Attribute*> values;
+    for (const ObjectEdge& slot : stored_[stored].children) {
+      if (const Attribute* value = ValueOf(slot.node)) values.push_back(value);
+    }
+    if (const size_t count = OptimizerAccess::SlotsPerVariable(optimizer); values.size() != count) {
+      throw ValueError(fmt::format(
+          "cannot restore {} from checkpoint {}: it has {} slots for a variable, and {} keeps {}",
+          object.path, prefix_, values.size(), optimizer.name(), count));
+    }
+    if (!live_row) new_slots_.push_back({&optimizer, owner, {}});
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (live_row) {
+        keys_[live_[*live_row].children[i].node] = values[i]->key;
+      } else {
+        new_slots_.back().slots.push_back(ReadSlot(*values[i]));
+      }
     }
   }
 
@@ -183,8 +235,8 @@ class Matcher {
       values.emplace_back(&cell, std::move(value));
     }
     for (const auto& [cell, value] : values) ThrowIfError(cell->Assign(value));
-    for (auto& [optimizer, position, slots] : new_slots_) {
-      OptimizerAccess::OfferSlots(*optimizer, position, std::move(slots));
+    for (auto& [optimizer, owner, slots] : new_slots_) {
+      OptimizerAccess::AddSlots(*optimizer, owner, std::move(slots));
     }
   }
 
@@ -213,7 +265,8 @@ class Matcher {
   std::vector<std::optional<std::string>> keys_;  // by live object: that of its value
   std::set<std::string> unused_;                  // keys
   std::vector<bool> is_matched_;                  // by stored object
-  std::vector<size_t> unbuilt_;  // stored objects whose place is there, but is still empty
+  std::vector<size_t> unbuilt_;      // stored objects whose place is there, but is still empty
+  std::vector<Variable> variables_;  // by stored object: the live one that it goes to
   std::vector<NewSlots> new_slots_;
 };
 

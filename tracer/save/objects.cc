@@ -11,6 +11,7 @@
 #include "tracefn/runtime/state/variable.h"
 #include "tracefn/tracer/internal/apply.h"
 #include "tracefn/tracer/internal/bridge.h"
+#include "tracefn/tracer/optimizers.h"
 
 namespace tracefn::internal {
 
@@ -63,6 +64,15 @@ Array LiveObjects::EncodedGraph() const {
   TrackedObjects graph;
   for (const LiveObject& object : objects_) {
     graph.push_back({object.children});
+    if (const auto* optimizer = dynamic_cast<const optimizers::Optimizer*>(object.module)) {
+      const std::vector<Variable> owners = OptimizerAccess::Owners(*optimizer);
+      for (size_t row = 0; row < owners.size(); ++row) {
+        if (!owners[row].has_value()) continue;
+        if (const std::optional<size_t> owner = Find(VariableAccess::cell(owners[row]))) {
+          graph.back().children.push_back({SlotOwnerEdge(row), *owner});
+        }
+      }
+    }
     if (object.kind != Field::Kind::kVariable) continue;
     const std::string name = AsNodeName(VariableAccess::cell(object.variable).name());
     graph.back().attributes.push_back({kVariableValue, name, VariableKey(object.path)});
@@ -81,6 +91,8 @@ CheckpointTensors LiveObjects::Snapshot() const {
   }
   return tensors;
 }
+
+std::string SlotOwnerEdge(size_t row) { return fmt::format("_slot_owner_{}", row); }
 
 Variable DetachedVariable(std::string name, const Array& value) {
   auto cell = std::make_shared<VariableCell>(std::move(name), value.dtype(), value.shape(), false);

@@ -46,6 +46,9 @@ class LiveObjects {
   absl::flat_hash_map<const void*, size_t> ids_;  // of variables and modules
 };
 
+// In a checkpoint, an optimizer's edge to the variable whose slots are its `slots/<row>`.
+std::string SlotOwnerEdge(size_t row);
+
 // One that is not trainable, and that no name scope or trace knows of.
 Variable DetachedVariable(std::string name, const Array& value);
 

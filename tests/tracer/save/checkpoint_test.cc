@@ -156,6 +156,24 @@ TEST_F(Checkpoints, TrainingResumesAsIfItHadNotStopped) {
   EXPECT_THAT([&] { other.build({fresh_.layers[0].w}); }, Raises<ValueError>("in the same order"));
 }
 
+TEST_F(Checkpoints, SlotsReturnToTheirVariablesInAnyOrder) {
+  const optimizers::SGDOptions options = {.learning_rate = 1, .momentum = 1};
+  const std::vector saved = {Variable(0.0F), Variable(0.0F), Variable(0.0F)};
+  const optimizers::SGD sgd(options);
+  sgd.apply_gradients({constant(10.0F)}, {saved[1]});
+  sgd.apply_gradients({constant(1.0F)}, {saved[0]});
+  Checkpoint({{"optimizer", sgd}, {"weights", saved}}).write(prefix_);
+
+  for (const bool is_built : {false, true}) {
+    const std::vector weights = {Variable(0.0F), Variable(0.0F), Variable(0.0F)};
+    const optimizers::SGD resumed(options);
+    if (is_built) resumed.build({weights[2], weights[0], weights[1]});
+    Checkpoint({{"optimizer", resumed}, {"weights", weights}}).restore(prefix_);
+    for (const int i : {2, 0, 1}) resumed.apply_gradients({constant(0.0F)}, {weights[i]});
+    EXPECT_THAT(Floats(stack(weights)), ElementsAre(-2, -20, 0));
+  }
+}
+
 TEST_F(Checkpoints, AFailedRestoreChangesNothing) {
   Checkpoint({{"a", trained_}, {"z", std::vector{std::tuple(std::vector{Variable("marker")})}}})
       .write(prefix_);
