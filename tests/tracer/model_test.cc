@@ -85,7 +85,7 @@ TEST(Model, AnAssignmentReachesPackedWeights) {
   kernel.assign({{1, 0}, {0, 2}});
   EXPECT_THAT(Floats(model.signature()(Row())["y"]), ElementsAre(1, 2));
   EXPECT_THAT(Floats(before), ElementsAre(1, 2, 3, 4));
-  EXPECT_THAT([&] { kernel.assign(1); }, Raises<ValueError>("[2,2]"));
+  EXPECT_THAT([&] { kernel.assign(1); }, Raises<ValueError>("(2, 2)"));
   EXPECT_THAT([&] { model.variable("bias"); }, Raises<KeyError>("calls:0, kernel:0"));
 }
 
