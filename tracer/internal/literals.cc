@@ -53,9 +53,10 @@ DType CommonDType(DType a, DType b, SourceLocation location) {
   if (a == b || b == DType::kInvalid) return a;
   if (a == DType::kInvalid) return b;
   if (!kNumberTypes.contains(a) || !kNumberTypes.contains(b)) {
-    throw ValueError(
-        AtLine(fmt::format("Can't convert a sequence with mixed types to Tensor: {} and {}", a, b),
-               location));
+    throw ValueError(AtLine(
+        fmt::format("Can't convert Python sequence with mixed types to Tensor. It has {} and {}.",
+                    a, b),
+        location));
   }
   if (KindOf(a) != KindOf(b)) return KindOf(a) > KindOf(b) ? a : b;
   if (SizeOf(a) != SizeOf(b)) return SizeOf(a) > SizeOf(b) ? a : b;

@@ -199,7 +199,7 @@ TEST(RaggedConstant, TakesListsAndContainers) {
 
 TEST(RaggedConstant, RefusesWhatIsNoTensor) {
   EXPECT_SHOWS({}, ragged::constant({{"one", "two"}, {3, 4}}),
-               "ValueError: Can't convert a sequence with mixed types to Tensor");
+               "ValueError: Can't convert Python sequence with mixed types to Tensor.");
   EXPECT_SHOWS({}, ragged::constant({{1}, 2}),
                "ValueError: all scalar values must have the same nesting depth");
   EXPECT_SHOWS({}, ragged::constant({{{}}, {2}}), "the same nesting depth");

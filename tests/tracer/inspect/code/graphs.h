@@ -144,13 +144,14 @@ inline ConcreteFunction Arithmetic() {
         constant(1.5F, {30, 30}),
         constant(0, {2, 0}),
         constant("", {0})};
-    for (const auto unary :
-         {math::abs,   math::acos,     math::asin,     math::atan,  math::cos,        math::cosh,
-          math::floor, math::round,    math::sigmoid,  math::sign,  math::sin,        math::sinh,
-          math::sqrt,  math::square,   math::tan,      math::tanh,  math::ceil,       math::erf,
-          math::erfc,  math::expm1,    math::log,      math::log1p, math::reciprocal, math::rint,
-          math::rsqrt, math::softplus, math::softsign, nn::elu,     nn::relu,         nn::relu6,
-          nn::selu}) {
+    using Unary = Tensor (*)(const Operand&);
+    for (const Unary unary : std::initializer_list<Unary>{
+             math::abs,   math::acos,     math::asin,     math::atan,  math::cos,        math::cosh,
+             math::floor, math::round,    math::sigmoid,  math::sign,  math::sin,        math::sinh,
+             math::sqrt,  math::square,   math::tan,      math::tanh,  math::ceil,       math::erf,
+             math::erfc,  math::expm1,    math::log,      math::log1p, math::reciprocal, math::rint,
+             math::rsqrt, math::softplus, math::softsign, nn::elu,     nn::relu,         nn::relu6,
+             nn::selu}) {
       all.push_back(unary(x));
     }
     return all;
