@@ -55,8 +55,8 @@ void Check(const Case& c, bool declares_shape, bool planned) {
   const bool writes = AllOps().Find(c.op)->Has(kEffect);
   const std::vector<std::string> fetches = {(writes ? "^" : "") + graph.Op(c.op, inputs, c.attrs)};
   // A variable that keeps changing is not frozen, so the plan runs the op's own kernel.
-  while (variable->Freeze(std::make_shared<StaleFlag>()))
-    ASSERT_TRUE(variable->Assign(before.Clone()).ok());
+  const auto stale = std::make_shared<StaleFlag>();
+  while (variable->Freeze(stale)) ASSERT_TRUE(variable->Assign(before.Clone()).ok());
   const auto results = planned ? graph.Run(fetches) : graph.Interpret(fetches);
   if (!c.outcome.error.empty()) {
     EXPECT_TRUE(FailsWith(results.status(), c.outcome.error));
@@ -77,6 +77,14 @@ void CheckEveryWay(const std::vector<Case>& cases) {
 }
 
 const char kRows[] = "int32 [[1, 2], [3, 4], [5, 6]]";
+
+TEST(VariableOps, AChangeThatCostsNoPlanDoesNotCountAgainstFreezing) {
+  const auto variable = Variable(Parse(kRows), Shape::UnknownRank());
+  for (int i = 0; i < 5; ++i) {
+    ASSERT_NE(variable->Freeze(std::make_shared<StaleFlag>()), nullptr);
+    ASSERT_TRUE(variable->Assign(Parse(kRows)).ok());
+  }
+}
 
 TEST(VariableOps, Read) {
   const Attrs int32 = {{"dtype", DType::kInt32}};
