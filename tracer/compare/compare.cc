@@ -77,8 +77,7 @@ std::optional<Change> FirstChange(const Graph& cached, const Graph& fresh) {
   auto now = std::ranges::find_if(fresh.nodes(), is_op);
   for (const Node& node : cached.nodes()) {
     if (!is_op(node)) continue;
-    const Change other_ops = {&node,
-                              "The callable records other ops now than it did in the trace."};
+    Change other_ops = {&node, "The callable records other ops now than it did in the trace."};
     if (now == fresh.nodes().end() || !now->Is(node.op()) ||
         now->inputs().size() != node.inputs().size() ||
         now->bodies().size() != node.bodies().size()) {

@@ -110,8 +110,8 @@ Tally TallyExactly(std::span<const T> eager, std::span<const T> traced) {
 }
 
 std::string ElementsAt(int64_t position, const Array& eager, const Array& traced) {
-  const std::string values = fmt::format("eager {}, traced {}", ArrayText(eager.View({}, position)),
-                                         ArrayText(traced.View({}, position)));
+  std::string values = fmt::format("eager {}, traced {}", ArrayText(eager.View({}, position)),
+                                   ArrayText(traced.View({}, position)));
   if (eager.shape().rank() == 0) return values;
   Shape index = eager.shape();
   for (int axis = index.rank() - 1; axis >= 0; --axis) {
