@@ -36,6 +36,8 @@ constexpr int64_t kLeastSparseDepth = 64;
 // A long product has several tasks a thread, so that one that starts late does not hold it up.
 constexpr double kNanosPerTask = 50'000;
 constexpr int kMostTasksPerThread = 4;
+// In a shorter product, passing A and C between cores can cost more than a second core gains.
+constexpr double kMostNanosToCutByRows = 30'000;
 
 constexpr Epilogue kNoEpilogue;
 
@@ -183,6 +185,13 @@ void Gemm::ChooseTasks(int threads) {
   const double nanos = Nanos(p_);
   threads_ = Parallel(threads).ThreadsFor(nanos);
   if (threads_ == 1) return;
+  // Small weights stay in every core's cache, and each core's rows stay with it for the next layer.
+  if (takes_packed_b() && nanos < kMostNanosToCutByRows && p_.rows >= threads_ * kLeastSparseRows &&
+      p_.depth * p_.columns <= 2 * kernels_->block_size) {
+    task_rows_ = DivideUp(p_.rows, int64_t{threads_});
+    row_tasks_ = DivideUp(p_.rows, task_rows_);
+    return;
+  }
   const int64_t tasks = threads_ * static_cast<int64_t>(std::clamp<double>(
                                        nanos / threads_ / kNanosPerTask, 1, kMostTasksPerThread));
 

@@ -265,6 +265,7 @@ TEST(Gemm, GivesTheSameBitsOnAnyNumberOfThreads) {
                           {3, 500, 700},
                           {901, 700, 1},
                           {50, 300, 333},
+                          {31, 200, 250},
                           {401, 270, 140},
                           {2000, 300, 10}}) {
     for (int layout = 0; layout < 4; ++layout) {
