@@ -49,11 +49,6 @@ namespace fs = std::filesystem;
 constexpr char kStateFile[] = "checkpoint";
 constexpr char kLatestField[] = "model_checkpoint_path";
 
-bool Exists(const fs::path& path) {
-  std::error_code error;
-  return fs::exists(path, error);
-}
-
 std::string FolderOf(const fs::path& prefix) {
   return prefix.has_parent_path() ? prefix.parent_path() : ".";
 }

@@ -8,6 +8,7 @@
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/tracer/gradients/user_rule.h"
 #include "tracefn/tracer/internal/bridge.h"
+#include "tracefn/tracer/internal/error_status.h"
 #include "tracefn/tracer/internal/registered_ops.h"
 #include "tracefn/tracer/internal/symbol.h"
 #include "tracefn/tracer/internal/thread_state.h"
@@ -23,8 +24,7 @@ absl::Status CallUser(absl::FunctionRef<absl::Status()> body) {
   try {
     status = body();
   } catch (const Error& error) {
-    const auto code = static_cast<absl::StatusCode>(error.code());
-    status = {code == absl::StatusCode::kOk ? absl::StatusCode::kUnknown : code, error.what()};
+    status = StatusOf(error);
   } catch (const std::exception& error) {
     status = absl::UnknownError(error.what());
   } catch (...) {

@@ -39,4 +39,9 @@ absl::Status FileError(std::string_view action, std::string_view path, int error
           fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(error))};
 }
 
+bool Exists(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::exists(path, error);
+}
+
 }  // namespace tracefn::internal

@@ -13,4 +13,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path);
 // "cannot <action> <path>: <reason>", in the class that suits the errno value `error`.
 absl::Status FileError(std::string_view action, std::string_view path, int error);
 
+// False also if that cannot be found out.
+bool Exists(const std::string& path);
+
 }  // namespace tracefn::internal

@@ -87,11 +87,6 @@ absl::Status Write(const fs::path& path, const NewFile& content, const fs::path&
   return Check(fsync(file.number()) == 0, "write", shown);
 }
 
-bool Exists(const fs::path& path) {
-  std::error_code error;
-  return fs::exists(path, error);
-}
-
 // The paths from `root` of the regular files in its folder `below`.
 void AddFiles(const fs::path& root, const fs::path& below, Paths& paths) {
   std::error_code error;

@@ -14,6 +14,7 @@
 #include "tracefn/tracer/errors.h"
 #include "tracefn/tracer/inspect/render.h"
 #include "tracefn/tracer/inspect/text.h"
+#include "tracefn/tracer/internal/error_status.h"
 
 namespace tracefn::internal {
 namespace {
@@ -234,7 +235,7 @@ absl::StatusOr<bool> Dispatch(const std::string& command, const Options& options
                                          : OpsCommand());
     return true;
   } catch (const Error& error) {
-    return absl::Status(static_cast<absl::StatusCode>(error.code()), error.what());
+    return StatusOf(error);
   } catch (const std::bad_alloc&) {
     return ResourceExhausted("out of memory");
   } catch (const std::exception& error) {

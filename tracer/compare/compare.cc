@@ -11,6 +11,7 @@
 #include "tracefn/tracer/config.h"
 #include "tracefn/tracer/internal/apply.h"
 #include "tracefn/tracer/internal/concrete.h"
+#include "tracefn/tracer/internal/error_status.h"
 #include "tracefn/tracer/internal/registered_ops.h"
 #include "tracefn/tracer/name_scope.h"
 
@@ -47,7 +48,7 @@ RunOutcome Attempt(const StartingState& state, absl::FunctionRef<std::vector<Ten
     try {
       return ArraysOf(run());
     } catch (const Error& error) {
-      return absl::Status(static_cast<absl::StatusCode>(error.code()), error.what());
+      return StatusOf(error);
     }
   });
 }
@@ -73,10 +74,9 @@ std::optional<Change> FirstChange(const Graph& cached, const Graph& fresh) {
   for (size_t i = 0; i < std::min(cached.inputs().size(), fresh.inputs().size()); ++i) {
     twins[cached.inputs()[i]] = fresh.inputs()[i];
   }
-  const auto is_op = [](const Node& node) { return !node.Is(kConst) && !node.Is(kPlaceholder); };
-  auto now = std::ranges::find_if(fresh.nodes(), is_op);
+  auto now = std::ranges::find_if(fresh.nodes(), IsOp);
   for (const Node& node : cached.nodes()) {
-    if (!is_op(node)) continue;
+    if (!IsOp(node)) continue;
     Change other_ops = {&node, "The callable records other ops now than it did in the trace."};
     if (now == fresh.nodes().end() || !now->Is(node.op()) ||
         now->inputs().size() != node.inputs().size() ||
@@ -100,7 +100,7 @@ std::optional<Change> FirstChange(const Graph& cached, const Graph& fresh) {
       if (auto change = FirstChange(node.bodies()[i], now->bodies()[i])) return change;
     }
     twins[&node] = &*now;
-    now = std::find_if(std::next(now), fresh.nodes().end(), is_op);
+    now = std::find_if(std::next(now), fresh.nodes().end(), IsOp);
   }
   if (now == fresh.nodes().end()) return std::nullopt;
   return Change{&*now, "The callable records this op now, and did not in the trace."};

@@ -16,8 +16,6 @@ namespace {
 
 using Cause = Comparison::Cause;
 
-bool IsOp(const Node& node) { return !node.Is(kConst) && !node.Is(kPlaceholder); }
-
 std::vector<Node*> OpsOf(Graph& graph) {
   graph.Compact();
   std::vector<Node*> ops;
@@ -57,6 +55,8 @@ void Silence(Graph& graph) {
 }
 
 }  // namespace
+
+bool IsOp(const Node& node) { return !node.Is(kConst) && !node.Is(kPlaceholder); }
 
 Comparison::Node ToReportedNode(const Origin& origin) {
   return {origin.name, std::string(origin.op), origin.location.file ? origin.location.file : "",

@@ -12,6 +12,8 @@
 
 namespace tracefn::internal {
 
+// Neither a constant nor an input.
+bool IsOp(const Node& node);
 Comparison::Node ToReportedNode(const Origin& origin);
 
 class GraphComparison {
