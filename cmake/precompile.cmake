@@ -1,6 +1,6 @@
 # Precompiles the headers that nearly every file includes. The lists are short, since a header in
 # them hides the lack of its #include.
-set(common_headers <absl/status/statusor.h> <complex> <fmt/core.h>)
+set(common_headers <absl/status/statusor.h> <complex> <tracefn/runtime/core/format.h>)
 
 target_precompile_headers(tracefn PRIVATE ${common_headers})
 # A precompiled header suits only the flags that it was built with.

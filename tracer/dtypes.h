@@ -1,13 +1,12 @@
 // TensorFlow's names for the element types, and how the library's values print.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <iosfwd>
 #include <string>
 #include <type_traits>
 
 #include "tracefn/runtime/core/dtype.h"
+#include "tracefn/runtime/core/format.h"
 
 namespace tracefn {
 

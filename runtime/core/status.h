@@ -3,12 +3,12 @@
 
 #include <absl/status/status.h>
 #include <absl/status/statusor.h>
-#include <fmt/core.h>
 
 #include <string_view>
 #include <utility>
 
 #include "tracefn/runtime/core/dtype.h"
+#include "tracefn/runtime/core/format.h"
 
 namespace tracefn::internal {
 
@@ -19,7 +19,7 @@ template <absl::StatusCode kCode>
 struct ErrorMaker {
   template <typename... Args>
   absl::Status operator()(fmt::format_string<const Args&...> format, const Args&... args) const {
-    return FormatError(kCode, format, fmt::make_format_args(args...));
+    return FormatError(kCode, PatternOf(format), fmt::make_format_args(args...));
   }
 };
 

@@ -1,12 +1,12 @@
 #include "tracefn/runtime/formats/event_file.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cstdint>
 #include <ctime>
 
+#include "tracefn/runtime/core/format.h"
 #include "tracefn/runtime/formats/crc32c.h"
 #include "tracefn/runtime/formats/wire.h"
 

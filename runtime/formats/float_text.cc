@@ -1,12 +1,13 @@
 #include "tracefn/runtime/formats/float_text.h"
 
 #include <absl/strings/numbers.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <limits>
+
+#include "tracefn/runtime/core/format.h"
 
 namespace tracefn::internal {
 namespace {

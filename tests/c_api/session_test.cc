@@ -1,5 +1,4 @@
 // What program.c cannot show, since libtensorflow differs or crashes.
-#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <string>
@@ -8,6 +7,7 @@
 
 #include "tracefn/c_api/c_api.h"
 #include "tracefn/c_api/program_cache.h"
+#include "tracefn/runtime/core/format.h"
 
 namespace tracefn::internal::c_api {
 namespace {

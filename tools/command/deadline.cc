@@ -1,6 +1,5 @@
 #include "tracefn/tools/command/deadline.h"
 
-#include <fmt/core.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -8,6 +7,8 @@
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
+
+#include "tracefn/runtime/core/format.h"
 
 namespace tracefn::internal {
 namespace {

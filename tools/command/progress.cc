@@ -1,11 +1,12 @@
 #include "tracefn/tools/command/progress.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+
+#include "tracefn/runtime/core/format.h"
 
 namespace tracefn::internal {
 namespace {

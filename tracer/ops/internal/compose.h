@@ -1,12 +1,11 @@
 // What the op functions share. All of it expects an open CallSite, whose line its errors name.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <cstdint>
 #include <string_view>
 #include <vector>
 
+#include "tracefn/runtime/core/format.h"
 #include "tracefn/tracer/internal/apply.h"
 #include "tracefn/tracer/ops/arguments.h"
 
@@ -16,7 +15,7 @@ inline SourceLocation CallerLine() { return CallSite({}).location(); }
 
 template <typename E = ValueError, typename... Args>
 [[noreturn]] void Fail(fmt::format_string<const Args&...> format, const Args&... args) {
-  throw E(AtLine(fmt::vformat(format, fmt::make_format_args(args...)), CallerLine()));
+  throw E(AtLine(fmt::vformat(PatternOf(format), fmt::make_format_args(args...)), CallerLine()));
 }
 
 // As Python's int: int32 if it fits, else int64.
