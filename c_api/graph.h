@@ -1,14 +1,13 @@
 // TF_Graph: source nodes that know their neighbours, dtypes and shapes.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include "tracefn/c_api/c_api.h"
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/source.h"
 #include "tracefn/runtime/op/tensor_info.h"
 
@@ -23,7 +22,7 @@ struct GraphState {
 
   mutable std::mutex mutex;
   Operations operations;  // each after its inputs, but for the back edges of loops
-  absl::flat_hash_map<std::string_view, TF_Operation*> by_name;
+  HashMap<std::string_view, TF_Operation*> by_name;
   FunctionLibrary library;
   int producer = kProducerVersion;
   int64_t symbols = 0;  // for InferSymbolically

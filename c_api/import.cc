@@ -1,5 +1,4 @@
 // Adds a GraphDef to a TF_Graph. Names and edges are checked here, and ops only when they run.
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 
 #include <atomic>
@@ -9,6 +8,7 @@
 #include "tracefn/c_api/graph.h"
 #include "tracefn/c_api/import_options.h"
 #include "tracefn/proto/graph.pb.h"
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/runtime/graph/names.h"
 
@@ -60,7 +60,7 @@ class Importer {
 
   // By its name in the GraphDef.
   TF_Operation* Find(std::string_view name) const {
-    const auto found = by_old_name_.find(ToAbsl(name));
+    const auto found = by_old_name_.find(name);
     return found != by_old_name_.end() ? found->second : nullptr;
   }
 
@@ -137,7 +137,7 @@ class Importer {
       controls.insert(controls.end(), options_.control_dependencies.begin(),
                       options_.control_dependencies.end());
     }
-    absl::flat_hash_set<const TF_Operation*> seen;
+    HashSet<const TF_Operation*> seen;
     std::erase_if(controls, [&](const TF_Operation* one) { return !seen.insert(one).second; });
     return absl::OkStatus();
   }
@@ -188,7 +188,7 @@ class Importer {
 
   absl::Status Rename() {
     // The graph's names, and the scopes that they lie in.
-    absl::flat_hash_set<std::string_view> taken;
+    HashSet<std::string_view> taken;
     for (const auto& [name, operation] : graph_.by_name) {
       taken.insert(name);
       for (size_t end = name.find('/'); end != name.npos; end = name.find('/', end + 1)) {
@@ -208,7 +208,7 @@ class Importer {
       if (prefix.ends_with('/')) prefix.pop_back();
       prefix = (options_.uniquify_prefix ? make_unique(prefix) : prefix) + '/';
     }
-    absl::flat_hash_set<std::string_view> given;
+    HashSet<std::string_view> given;
     for (const auto& operation : added_) {
       std::string& name = operation->node.name;
       name.insert(0, prefix);
@@ -299,7 +299,7 @@ class Importer {
   const TF_ImportGraphDefOptions& options_;
   FunctionLibrary library_;
   Operations added_;
-  absl::flat_hash_map<std::string, TF_Operation*> by_old_name_;
+  HashMap<std::string, TF_Operation*> by_old_name_;
   uint64_t first_id_ = 0;
 };
 

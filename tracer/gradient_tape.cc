@@ -51,11 +51,11 @@ const VariableCell* ActualVariable(Tensor handle) {
 
 // A trace serves any variable as its argument, so it takes a parameter and a capture for two.
 void CheckOneWayToEach(std::span<const Tensor> sources, std::span<const Tensor> used) {
-  absl::flat_hash_map<const VariableCell*, TensorId> ways;
+  HashMap<const VariableCell*, TensorId> ways;
   for (const Tensor& source : sources) {
-    if (source.dtype() == DType::kResource) ways.emplace(ActualVariable(source), IdOf(source));
+    if (source.dtype() != DType::kResource) continue;
+    if (const VariableCell* variable = ActualVariable(source)) ways.emplace(variable, IdOf(source));
   }
-  ways.erase(nullptr);
   for (const Tensor& handle : used) {
     const auto found = ways.find(ActualVariable(handle));
     if (found == ways.end() || found->second == IdOf(handle)) continue;

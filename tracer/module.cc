@@ -1,6 +1,5 @@
 #include "tracefn/tracer/module.h"
 
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <cxxabi.h>
@@ -10,6 +9,7 @@
 #include <cstdlib>
 #include <typeinfo>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/tracer/internal/bridge.h"
 
 namespace tracefn {
@@ -84,7 +84,7 @@ struct Contents {
     }
   }
 
-  absl::flat_hash_set<const void*> seen_;
+  HashSet<const void*> seen_;
 };
 
 std::vector<Variable> Those(std::vector<Variable> variables, bool trainable) {
@@ -142,7 +142,7 @@ std::vector<Field> FieldsOf(const Module& module) {
   std::erase_if(fields, [](const Field& field) { return field.kind == Field::Kind::kOther; });
   std::ranges::stable_sort(fields, {}, &Field::name);
   // A class may reuse the name of a base's field, and a checkpoint needs both.
-  absl::flat_hash_set<std::string> names;
+  HashSet<std::string> names;
   for (Field& field : fields) {
     while (!names.insert(field.name).second) field.name += "_1";
   }

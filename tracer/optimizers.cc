@@ -1,13 +1,12 @@
 #include "tracefn/tracer/optimizers.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <cmath>
 #include <map>
 #include <mutex>
 
 #include "tracefn/ops/state/optimizer_ops.h"
 #include "tracefn/ops/state/variable_ops.h"
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/state/variable.h"
 #include "tracefn/tracer/gradients/backprop.h"
 #include "tracefn/tracer/internal/apply.h"
@@ -66,7 +65,7 @@ void CheckRestoredSlots(const Variable& variable, const std::vector<Variable>& s
 struct Optimizer::State {
   std::vector<std::string> slot_names;
   std::mutex mutex;
-  absl::flat_hash_map<const VariableCell*, size_t> positions;  // among the slots
+  HashMap<const VariableCell*, size_t> positions;  // among the slots
   // By row of the slots. It keeps those addresses from being reused.
   std::vector<Variable> owners;
   size_t first_free_row = 0;  // none before it lacks an owner

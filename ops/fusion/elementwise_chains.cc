@@ -1,7 +1,5 @@
 #include "tracefn/ops/fusion/elementwise_chains.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <optional>
 #include <queue>
@@ -11,6 +9,7 @@
 #include "tracefn/ops/elementwise/map_kernel.h"
 #include "tracefn/ops/fusion/fused_elementwise.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/passes/rule.h"
 
 namespace tracefn::internal {
@@ -151,7 +150,7 @@ size_t OperandsOf(const Node& node) { return node.inputs().size() + (node.Is(kLe
 std::vector<Node*> CollectMembers(Node& root) {
   const auto earlier = [](const Node* a, const Node* b) { return a->position() < b->position(); };
   std::priority_queue<Node*, std::vector<Node*>, decltype(earlier)> candidates(earlier);
-  absl::flat_hash_map<const Node*, size_t> uses_by_members;
+  HashMap<const Node*, size_t> uses_by_members;
   std::vector<Node*> members;
   size_t operands = 0;
   for (candidates.push(&root); !candidates.empty();) {
@@ -218,7 +217,7 @@ class ProgramBuilder {
   std::vector<FusedStep> steps_;
   std::vector<Value> inputs_;
   std::vector<Origin> origins_;
-  absl::flat_hash_map<Value, FusedValue> values_;
+  HashMap<Value, FusedValue> values_;
   int origin_ = 0;
 };
 

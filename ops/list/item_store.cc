@@ -41,7 +41,7 @@ void ItemStore::Resize(int64_t size) {
   if (size + 1 == old_size) {
     loose_.erase(size);
   } else {
-    absl::erase_if(loose_, [size](const auto& entry) { return entry.first >= size; });
+    loose_.erase_if([size](const auto& entry) { return entry.first >= size; });
   }
 }
 

@@ -1,13 +1,12 @@
 // The storage of tensor lists and tensor arrays.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <atomic>
 #include <memory>
 #include <vector>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/hash_table.h"
 
 namespace tracefn::internal {
 
@@ -85,7 +84,7 @@ class ItemStore {
   int64_t item_size_ = 0;
   int64_t item_bytes_ = 0;
   std::vector<uint8_t> in_block_;  // as long as the block's capacity
-  absl::flat_hash_map<int64_t, Array> loose_;
+  HashMap<int64_t, Array> loose_;
 };
 
 }  // namespace tracefn::internal

@@ -1,13 +1,12 @@
 #include "tracefn/ops/lookup/table.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <mutex>
 #include <tuple>
 #include <vector>
 
 #include "tracefn/ops/debug/summarize.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/core/visit.h"
 
 namespace tracefn::internal {
@@ -17,8 +16,7 @@ constexpr DTypeSet kKeyTypes = kIndexTypes | DTypeSet{DType::kString};
 
 // From a key to its row. Integers of both widths share one kind of map.
 template <typename Key>
-using Index =
-    absl::flat_hash_map<std::conditional_t<std::is_integral_v<Key>, int64_t, Key>, int64_t>;
+using Index = HashMap<std::conditional_t<std::is_integral_v<Key>, int64_t, Key>, int64_t>;
 
 // The keys that are looked up before their values are copied.
 constexpr int64_t kBatch = 64;
@@ -99,7 +97,10 @@ class Table::Contents {
     Visit<kKeyTypes>(spec_.key_dtype, [&]<typename Key>() {
       auto& index = std::get<Index<Key>>(indexes_);
       for (const Key& key : std::span(static_cast<const Key*>(keys), count)) {
-        if (const auto entry = index.extract(key)) free_rows_.push_back(entry.mapped());
+        const auto entry = index.find(key);
+        if (entry == index.end()) continue;
+        free_rows_.push_back(entry->second);
+        index.erase(entry);
       }
     });
   }
@@ -108,7 +109,7 @@ class Table::Contents {
     ASSIGN_OR_RETURN(Array keys, Allocate(spec_.key_dtype, {size()}));
     ASSIGN_OR_RETURN(Array values,
                      Allocate(spec_.value_dtype, WithRows(size(), spec_.value_shape)));
-    // The index has another order in every process, so the rows give theirs.
+    // Removing a key reorders the index, so the rows give their order.
     std::vector<int64_t> positions(used_rows(), 1);
     for (const int64_t row : free_rows_) positions[row] = 0;
     int64_t next = 0;

@@ -1,13 +1,12 @@
 #include "tracefn/ops/parsing/example_kernel.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <numeric>
 
 #include "tracefn/ops/parsing/example.h"
 #include "tracefn/ops/strings/common.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/hash_table.h"
 
 namespace tracefn::internal {
 namespace {
@@ -188,8 +187,8 @@ class ExampleKernel final : public Kernel {
   ExampleBatch batch_;
   int64_t records_;
   std::vector<FeatureSpec> features_;
-  absl::flat_hash_map<std::string_view, int64_t> column_by_key_;  // refers to features_
-  std::vector<int64_t> columns_;  // by feature: the first with its key
+  HashMap<std::string_view, int64_t> column_by_key_;  // refers to features_
+  std::vector<int64_t> columns_;                      // by feature: the first with its key
 };
 
 }  // namespace

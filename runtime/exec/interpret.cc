@@ -1,7 +1,6 @@
 #include "tracefn/runtime/exec/interpret.h"
 
-#include <absl/container/flat_hash_map.h>
-
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/core/parallel.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/eager.h"
@@ -28,14 +27,16 @@ class LiveValues {
   Array Take(Value value) {
     const auto entry = live_.find(value);
     if (--entry->second.readers_left > 0) return entry->second.array;
-    return std::move(live_.extract(entry).mapped().array);
+    Array last = std::move(entry->second.array);
+    live_.erase(entry);
+    return last;
   }
 
   struct Entry {
     Array array;
     size_t readers_left = 0;
   };
-  absl::flat_hash_map<Value, Entry> live_;
+  HashMap<Value, Entry> live_;
 };
 
 struct Setting {

@@ -1,13 +1,12 @@
 // Where the time of a plan's runs goes.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <chrono>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/graph.h"
 
 namespace tracefn::internal {
@@ -51,7 +50,7 @@ class Profile {
   size_t most_events_;
   std::vector<Entry> entries_;
   std::vector<Event> events_;
-  absl::flat_hash_map<const Node*, size_t> places_;
+  HashMap<const Node*, size_t> places_;
   double total_nanos_ = 0;
 };
 

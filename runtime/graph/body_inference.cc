@@ -1,7 +1,6 @@
 #include "tracefn/runtime/graph/body_inference.h"
 
-#include <absl/container/flat_hash_map.h>
-
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/inference.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/structural.h"
@@ -47,7 +46,7 @@ class BodyInference {
   // and the results that do not depend on it then count.
   std::optional<std::vector<Shape>> ResultShapes(const Graph& body,
                                                  std::span<const TensorInfo> inputs) {
-    absl::flat_hash_map<Value, TensorInfo> infos;
+    HashMap<Value, TensorInfo> infos;
     for (size_t i = 0; i < inputs.size(); ++i) infos[body.inputs()[i]->output()] = inputs[i];
     for (const Node& node : body.nodes()) {
       if (node.Is(kConst)) infos[node.output()] = node.output().info();

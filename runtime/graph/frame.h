@@ -1,22 +1,21 @@
 // Where import stands among nested functions, and how it follows names there.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/node_hash_map.h>
-
 #include <deque>
 #include <memory>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/graph.h"
 #include "tracefn/runtime/graph/names.h"
 
 namespace tracefn::internal {
 
 // The positions of a function's arguments, by name.
-using ArgumentIndex = absl::flat_hash_map<std::string_view, size_t>;
+using ArgumentIndex = HashMap<std::string_view, size_t>;
 
 // The top graph, one call of a function, or one body of a conditional or a loop.
 struct Frame {
@@ -95,9 +94,9 @@ class Frames {
   const SourceGraph& source_;
   const Registry& registry_;
   std::deque<Frame> frames_;
-  absl::flat_hash_map<Task, const Frame*> callees_;
-  absl::node_hash_map<const SourceFunction*, FunctionIndex> indices_;
-  absl::flat_hash_map<std::pair<Task, int>, Value> feeds_;
+  HashMap<Task, const Frame*> callees_;
+  std::unordered_map<const SourceFunction*, FunctionIndex> indices_;
+  HashMap<std::pair<Task, int>, Value> feeds_;
 };
 
 }  // namespace tracefn::internal

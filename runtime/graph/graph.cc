@@ -1,9 +1,8 @@
 #include "tracefn/runtime/graph/graph.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/body_inference.h"
 #include "tracefn/runtime/graph/inference.h"
 #include "tracefn/runtime/op/signature.h"
@@ -146,7 +145,7 @@ absl::StatusOr<Node*> Graph::Add(NodeSpec spec, const Node* before) {
 
 std::vector<Value> Graph::Splice(const Graph& body, std::span<const Value> arguments,
                                  const Node* before) {
-  absl::flat_hash_map<const Node*, Value> copies;  // of the first output
+  HashMap<const Node*, Value> copies;  // of the first output
   for (size_t i = 0; i < arguments.size(); ++i) copies[body.inputs()[i]] = arguments[i];
   const auto translate = [&](std::span<const Value> values) {
     std::vector<Value> translated;

@@ -400,9 +400,7 @@ class Importer {
   Graph graph_;
   bool fetches_handles_ = false;
   std::deque<Outcome> outcomes_;
-  absl::flat_hash_map<std::tuple<const Frame*, uintptr_t, int>,
-                      std::array<Outcome*, kNodesPerEntry>>
-      entries_;
+  HashMap<std::tuple<const Frame*, uintptr_t, int>, std::array<Outcome*, kNodesPerEntry>> entries_;
 };
 
 }  // namespace

@@ -1,11 +1,10 @@
 #include "tracefn/runtime/graph/names.h"
 
-#include <absl/container/flat_hash_set.h>
-
 #include <algorithm>
 #include <charconv>
 #include <numeric>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/op/structural.h"
 
 namespace tracefn::internal {
@@ -144,7 +143,7 @@ std::vector<const SourceNode*> FindInsideCalls(const SourceGraph& source, std::s
 }
 
 std::vector<const SourceNode*> NodesWithoutReaders(const SourceGraph& source) {
-  absl::flat_hash_set<std::string_view> read;
+  HashSet<std::string_view> read;
   for (const SourceNode& node : source.nodes) {
     for (const std::string& input : node.inputs) read.insert(ParseTensorName(input).node);
   }

@@ -1,14 +1,13 @@
 // Finding a source graph's nodes and tensors by name.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/source.h"
 #include "tracefn/runtime/op/registry.h"
 
@@ -32,7 +31,7 @@ class NodeIndex {
   const SourceNode* Find(std::string_view name) const;  // or null
 
  private:
-  absl::flat_hash_map<std::string_view, const SourceNode*> nodes_;
+  HashMap<std::string_view, const SourceNode*> nodes_;
 };
 
 // Null for an op that is not supported, and for a library function called by its own name.

@@ -1,10 +1,8 @@
 #include "tracefn/runtime/graph/prune_bodies.h"
 
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
-
 #include <algorithm>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/op/control.h"
 
 namespace tracefn::internal {
@@ -82,9 +80,9 @@ class NeededVariables {
   }
 
   const Node& loop_;
-  absl::flat_hash_map<const Node*, Use> arguments_;  // the owner's input for each input of a body
-  absl::flat_hash_set<const Node*> running_;
-  absl::flat_hash_set<Value> seen_;
+  HashMap<const Node*, Use> arguments_;  // the owner's input for each input of a body
+  HashSet<const Node*> running_;
+  HashSet<Value> seen_;
   std::vector<Value> pending_;
 };
 

@@ -1,8 +1,7 @@
 #include "tracefn/runtime/passes/freeze.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/op/structural.h"
 
 namespace tracefn::internal {
@@ -48,7 +47,7 @@ class Freezer {
 
  private:
   std::shared_ptr<StaleFlag> stale_ = std::make_shared<StaleFlag>(false);
-  absl::flat_hash_map<const VariableCell*, Array> frozen_;  // no array for one that stays live
+  HashMap<const VariableCell*, Array> frozen_;  // no array for one that stays live
 };
 
 }  // namespace

@@ -1,11 +1,11 @@
 #include "tracefn/runtime/passes/optimize.h"
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/hash/hash.h>
 
 #include <algorithm>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/body_inference.h"
 #include "tracefn/runtime/graph/prune_bodies.h"
 #include "tracefn/runtime/op/control.h"
@@ -81,7 +81,7 @@ class Twins {
     return std::ranges::equal(a.inputs(), b.inputs()) && a.attrs() == b.attrs();
   }
 
-  absl::flat_hash_map<size_t, Node*> by_hash_;
+  HashMap<size_t, Node*> by_hash_;
 };
 
 class Optimizer {

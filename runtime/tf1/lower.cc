@@ -40,7 +40,7 @@ absl::StatusOr<std::optional<Nodes>> LowerNodes(const SourceGraph& source,
 
 // An endpoint inside a called function needs at most that call, which Import prunes further.
 Endpoints OutsideCalls(const SourceGraph& source, Endpoints endpoints, const Registry& registry) {
-  absl::flat_hash_set<std::string_view> top;
+  HashSet<std::string_view> top;
   for (const SourceNode& node : source.nodes) top.insert(node.name);
   const auto call_around = [&](std::string_view tensor) -> const SourceNode* {
     const std::string_view name = ParseTensorName(tensor).node;
@@ -82,7 +82,7 @@ std::optional<SourceFunction> LowerFunction(SourceFunction function, const Regis
                                             FunctionLibrary& library) {
   SourceGraph graph = {std::move(function.nodes), {}};
   Endpoints endpoints = {.targets = function.effects};
-  absl::flat_hash_set<std::string_view> arguments;
+  HashSet<std::string_view> arguments;
   for (const SourceFunction::Argument& argument : function.arguments) {
     graph.nodes.push_back({argument.name, std::string(kPlaceholder.name)});
     endpoints.feeds.push_back({argument.name});

@@ -25,7 +25,7 @@ struct Captures {
   }
 
   std::vector<Edge> arguments;
-  absl::flat_hash_map<Edge, int> indices;
+  HashMap<Edge, int> indices;
   std::vector<int> after;
 };
 
@@ -52,7 +52,7 @@ class Components {
     return parent != parents_.end() ? parent->second : id;
   }
 
-  absl::flat_hash_map<int, int> parents_;
+  HashMap<int, int> parents_;
 };
 
 // "cond/If" for "cond/Merge".
@@ -109,7 +109,7 @@ class Raiser {
   }
 
   SourceFunction Outline(const Part& part, Captures& captures) {
-    const absl::flat_hash_set<int> inside(part.nodes.begin(), part.nodes.end());
+    const HashSet<int> inside(part.nodes.begin(), part.nodes.end());
     const auto spell = [&](Edge edge) {
       return inside.contains(edge.node) ? graph_.Spell(edge) : ArgumentName(captures.IndexOf(edge));
     };
@@ -228,7 +228,7 @@ class Raiser {
 
   // `nodes`, and after them all that they need from `scope`.
   std::vector<int> WithNeedsIn(int scope, std::vector<int> nodes) const {
-    absl::flat_hash_set<int> seen(nodes.begin(), nodes.end());
+    HashSet<int> seen(nodes.begin(), nodes.end());
     for (size_t next = 0; next < nodes.size(); ++next) {
       ForEachInputIn(scope, nodes[next], [&](int input) {
         if (seen.insert(input).second) nodes.push_back(input);
@@ -238,7 +238,7 @@ class Raiser {
   }
 
   bool ShareState(const Part& a, const Part& b) const {
-    const absl::flat_hash_set<int> in_a(a.nodes.begin(), a.nodes.end());
+    const HashSet<int> in_a(a.nodes.begin(), a.nodes.end());
     return std::ranges::any_of(b.nodes,
                                [&](int id) { return in_a.contains(id) && StateTraits(id) != 0; });
   }
@@ -298,7 +298,7 @@ class Raiser {
 
   std::vector<std::vector<int>> members_;  // by scope
   const int first_call_;                   // the first node made here
-  absl::flat_hash_set<int> stateful_calls_;
+  HashSet<int> stateful_calls_;
   std::deque<std::string> argument_names_;
   Namer function_names_;
 };

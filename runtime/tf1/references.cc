@@ -20,9 +20,9 @@ struct Successor {
   Role role;
 };
 
-const absl::flat_hash_map<std::string_view, Successor>& Successors() {
+const HashMap<std::string_view, Successor>& Successors() {
   using enum Role;
-  static const auto* const successors = new absl::flat_hash_map<std::string_view, Successor>{
+  static const auto* const successors = new HashMap<std::string_view, Successor>{
       {"Variable", {"VarHandleOp", kVariable}},
       {"VariableV2", {"VarHandleOp", kVariable}},
       {"Assign", {"AssignVariableOp", kWriter}},
@@ -70,8 +70,8 @@ bool AttrIs(const SourceNode& node, std::string_view name, bool value) {
 
 // The variables that an Assign may give another shape. All prunings of a model must declare a
 // variable alike, so this looks at the whole graph.
-absl::flat_hash_set<std::string_view> ReshapedVariables(const SourceGraph& source) {
-  absl::flat_hash_set<std::string_view> reached;
+HashSet<std::string_view> ReshapedVariables(const SourceGraph& source) {
+  HashSet<std::string_view> reached;
   std::optional<NodeIndex> index;
   for (const SourceNode& assign : source.nodes) {
     if (assign.op != "Assign" || !AttrIs(assign, "validate_shape", false)) continue;
@@ -223,7 +223,7 @@ class Replacer {
 
   WorkGraph& graph_;
   const Registry& registry_;
-  const absl::flat_hash_set<std::string_view> reshaped_;
+  const HashSet<std::string_view> reshaped_;
   std::vector<Reference> references_;  // by node
   bool has_writers_ = false;
 };

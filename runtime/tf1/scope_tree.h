@@ -55,7 +55,7 @@ class ScopeTree {
   const Cuts cuts_;
   Structure structure_ = {.scopes = {Scope()}, .conditionals = {}, .loops = {}};
   std::vector<int> stages_;
-  absl::flat_hash_map<Edge, Edge> lifted_;
+  HashMap<Edge, Edge> lifted_;
 };
 
 }  // namespace tracefn::internal::tf1

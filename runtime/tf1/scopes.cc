@@ -363,17 +363,17 @@ class Finder {
   ScopeTree tree_;
   std::vector<Loop>& loops_;
 
-  absl::flat_hash_map<int, Edge> origins_;
-  absl::flat_hash_map<int, Fork> forks_;
-  absl::flat_hash_map<std::pair<int, Edge>, int> conditional_ids_;  // by scope and predicate
-  absl::flat_hash_set<int> indexed_merges_;                         // whose value_index is read
-  absl::flat_hash_map<Edge, Edge> merge_indices_;
+  HashMap<int, Edge> origins_;
+  HashMap<int, Fork> forks_;
+  HashMap<std::pair<int, Edge>, int> conditional_ids_;  // by scope and predicate
+  HashSet<int> indexed_merges_;                         // whose value_index is read
+  HashMap<Edge, Edge> merge_indices_;
 
-  absl::flat_hash_map<std::string, int> gates_;  // by frame name
+  HashMap<std::string, int> gates_;  // by frame name
   std::vector<int> loop_stages_;
-  absl::flat_hash_map<int, int> entries_;       // from a variable's Enter to its frame
-  absl::flat_hash_map<int, int> variable_ids_;  // from a variable's Merge to its place in the loop
-  absl::flat_hash_set<int> exit_scopes_;
+  HashMap<int, int> entries_;       // from a variable's Enter to its frame
+  HashMap<int, int> variable_ids_;  // from a variable's Merge to its place in the loop
+  HashSet<int> exit_scopes_;
 };
 
 }  // namespace

@@ -123,8 +123,8 @@ class WorkGraph::Pruner {
 
   const NodeIndex& index_;
   WorkGraph graph_;
-  absl::flat_hash_map<std::pair<const SourceNode*, int>, int> feeds_;
-  absl::flat_hash_map<const SourceNode*, int> ids_;
+  HashMap<std::pair<const SourceNode*, int>, int> feeds_;
+  HashMap<const SourceNode*, int> ids_;
   std::vector<std::pair<int, const SourceNode*>> needed_;
 };
 
@@ -221,7 +221,7 @@ SourceNode WorkGraph::MakeAlias(const std::string& name, const Mentions& mention
 
 std::vector<SourceNode> WorkGraph::TakeTopNodes() && {
   const auto is_kept = [](const WorkNode& node) { return node.scope == 0 && !node.is_endpoint(); };
-  absl::flat_hash_set<std::string> aliased;
+  HashSet<std::string> aliased;
   for (const auto& [name, mentions] : mentions_) {
     if (NeedsAlias(name, mentions)) aliased.insert(name);
   }

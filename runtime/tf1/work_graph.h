@@ -1,13 +1,11 @@
 // The graph that the steps of the lowering edit: the needed nodes, linked by number.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
-
 #include <deque>
 #include <optional>
 #include <span>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/import.h"
 
 namespace tracefn::internal::tf1 {
@@ -46,12 +44,12 @@ struct WorkNode {
 // Hands out names that nothing else has.
 class Namer {
  public:
-  void Reserve(std::string_view name) { taken_.emplace(name); }
+  void Reserve(std::string_view name) { taken_.insert(std::string(name)); }
   std::string Unique(const std::string& base);
 
  private:
-  absl::flat_hash_set<std::string> taken_;
-  absl::flat_hash_map<std::string, int> suffixes_;
+  HashSet<std::string> taken_;
+  HashMap<std::string, int> suffixes_;
 };
 
 class WorkGraph {

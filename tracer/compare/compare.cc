@@ -1,10 +1,9 @@
 // What a comparison can learn from having the callable: stale captures and pruned errors.
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/formats/array_text.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/tracer/compare/graph_comparison.h"
@@ -70,7 +69,7 @@ std::string ValueChange(const Array& before, const Array& now) {
 }
 
 std::optional<Change> FirstChange(const Graph& cached, const Graph& fresh) {
-  absl::flat_hash_map<const Node*, const Node*> twins;
+  HashMap<const Node*, const Node*> twins;
   for (size_t i = 0; i < std::min(cached.inputs().size(), fresh.inputs().size()); ++i) {
     twins[cached.inputs()[i]] = fresh.inputs()[i];
   }
@@ -120,7 +119,7 @@ void NoteStaleCapture(const Graph& cached, const Graph& fresh, Comparison& repor
 // An eager error ends with its op and its line, which the traced node has too.
 std::optional<Origin> NodeThatRaised(const std::string& error, const SourceGraph& source,
                                      const Graph& needed) {
-  absl::flat_hash_set<std::string> running;
+  HashSet<std::string> running;
   for (const Node& node : needed.nodes()) {
     for (const Origin& origin : node.origins()) running.insert(origin.name);
   }

@@ -1,7 +1,6 @@
 // The variables, tables and random streams from which every run of a comparison starts.
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
 #include <absl/functional/function_ref.h>
 
 #include <memory>
@@ -11,6 +10,7 @@
 
 #include "tracefn/ops/lookup/table.h"
 #include "tracefn/ops/random/streams.h"
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/graph.h"
 #include "tracefn/runtime/state/variable.h"
 
@@ -48,7 +48,7 @@ class StartingState {
 
   std::vector<SavedVariable> variables_;
   std::vector<SavedTable> tables_;
-  absl::flat_hash_set<const Object*> known_;
+  HashSet<const Object*> known_;
   StreamsSnapshot streams_;
 };
 

@@ -1,7 +1,6 @@
 #include "tracefn/tracer/gradients/backprop.h"
 
 #include <absl/container/fixed_array.h>
-#include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
 #include <optional>
@@ -10,6 +9,7 @@
 #include "tracefn/ops/elementwise/elementwise_ops.h"
 #include "tracefn/ops/state/variable_ops.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/origin.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/state/variable.h"
@@ -20,7 +20,7 @@
 namespace tracefn::internal {
 namespace {
 
-using IdSet = absl::flat_hash_set<TensorId>;
+using IdSet = HashSet<TensorId>;
 
 bool AnyIn(std::span<const Tensor> tensors, const IdSet& ids) {
   return std::ranges::any_of(tensors, [&](const Tensor& t) { return ids.contains(IdOf(t)); });
@@ -157,7 +157,7 @@ class BackwardPass {
   IdSet source_ids_;
   IdSet from_sources_;  // the sources, and all that is computed from them
   std::vector<std::shared_ptr<const TapeEntry>> steps_;
-  absl::flat_hash_map<TensorId, std::vector<Tensor>> terms_;
+  HashMap<TensorId, std::vector<Tensor>> terms_;
 };
 
 }  // namespace

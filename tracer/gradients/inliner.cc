@@ -166,7 +166,7 @@ std::vector<Tensor> Inliner::OperandsOfBodies(const Node& node,
 }
 
 std::vector<Tensor> Inliner::RunGraph(const Graph& graph, std::span<const Tensor> arguments) const {
-  absl::flat_hash_map<Value, Tensor> tensors;
+  HashMap<Value, Tensor> tensors;
   for (size_t i = 0; i < arguments.size(); ++i) tensors[graph.inputs()[i]->output()] = arguments[i];
   const auto look_up = [&](std::span<const Value> values) {
     std::vector<Tensor> found;

@@ -2,11 +2,10 @@
 // it, and then applied op by op in the present trace.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <span>
 #include <vector>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/graph.h"
 #include "tracefn/tracer/gradients/tape.h"
 #include "tracefn/tracer/internal/recorder.h"
@@ -44,7 +43,7 @@ class Inliner {
   Graph graph_;
   std::vector<Tensor> arguments_;  // by input of the graph
   // The graph has a constant in place of each symbolic handle, as it has for any other variable.
-  absl::flat_hash_map<const void*, Tensor> handles_;
+  HashMap<const void*, Tensor> handles_;
 };
 
 }  // namespace tracefn::internal

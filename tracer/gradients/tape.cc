@@ -71,7 +71,7 @@ TensorId IdOf(const Tensor& tensor) {
 }
 
 std::vector<Tensor> Distinct(std::vector<Tensor> tensors) {
-  absl::flat_hash_set<TensorId> seen;
+  HashSet<TensorId> seen;
   std::erase_if(tensors, [&](const Tensor& tensor) { return !seen.insert(IdOf(tensor)).second; });
   return tensors;
 }

@@ -1,7 +1,6 @@
 // What a tape remembers of the forward pass, and which tapes a thread has open.
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
 #include <absl/container/inlined_vector.h>
 
 #include <atomic>
@@ -10,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/core/source_location.h"
 #include "tracefn/tracer/gradients/rule.h"
 
@@ -74,8 +74,8 @@ class Tape {
   const bool watches_variables_;
   std::atomic<uint64_t> context_ = 0;  // as in ThreadState; 0 while it is closed
   int pauses_ = 0;
-  absl::flat_hash_set<TensorId> tracked_;
-  absl::flat_hash_set<TensorId> used_;
+  HashSet<TensorId> tracked_;
+  HashSet<TensorId> used_;
   std::vector<Tensor> watched_;
   std::vector<Tensor> used_variables_;
   std::vector<std::shared_ptr<const TapeEntry>> entries_;

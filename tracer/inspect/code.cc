@@ -1,11 +1,11 @@
 #include "tracefn/tracer/inspect/code.h"
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/runtime/state/variable.h"
@@ -301,8 +301,8 @@ class Writer {
 
   Identifiers identifiers_;
   Identifiers member_names_;
-  absl::flat_hash_map<Value, CppOperand> values_;
-  absl::flat_hash_map<const void*, CppOperand> weights_;
+  HashMap<Value, CppOperand> values_;
+  HashMap<const void*, CppOperand> weights_;
   std::string members_;
   std::string loads_;
   std::string code_;

@@ -1,9 +1,8 @@
 #include "tracefn/tracer/inspect/diagram_types.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/formats/encoded_attr.h"
 #include "tracefn/runtime/graph/declared.h"
 #include "tracefn/runtime/graph/import_control.h"
@@ -22,7 +21,7 @@ constexpr int kMostDeclaredOutputs = 1024;
 
 using Types = std::vector<TensorInfo>;
 // Null for a name that several nodes have, as those of two branches may.
-using NodesByName = absl::flat_hash_map<std::string_view, const Node*>;
+using NodesByName = HashMap<std::string_view, const Node*>;
 
 void AddNodes(const Graph& graph, NodesByName& nodes) {
   for (const Node& node : graph.nodes()) {

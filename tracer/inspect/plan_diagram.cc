@@ -1,8 +1,8 @@
 // Draws what will run.
-#include <absl/container/flat_hash_map.h>
 
 #include <numeric>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/runtime/passes/freeze.h"
@@ -154,8 +154,8 @@ class Drawer {
 
   const Plan* plan_;
   Diagram diagram_;
-  absl::flat_hash_map<const Node*, int> nodes_;
-  absl::flat_hash_map<Value, DiagramEdge> values_;
+  HashMap<const Node*, int> nodes_;
+  HashMap<Value, DiagramEdge> values_;
   int steps_ = 0;
 };
 

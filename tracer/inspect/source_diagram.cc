@@ -1,8 +1,8 @@
 // Draws a graph as it was traced or loaded. Unlike Import it visits every node, and refuses none.
-#include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/frame.h"
 #include "tracefn/runtime/graph/import_control.h"
 #include "tracefn/runtime/state/variable.h"
@@ -292,7 +292,7 @@ class Drawer {
   std::vector<Place> pending_;
   std::vector<Item> items_;
   std::vector<Argument> arguments_;
-  absl::flat_hash_map<Task, int> item_of_;
+  HashMap<Task, int> item_of_;
   size_t weight_ = 0;
   size_t promised_ = 0;
   Diagram diagram_ = {subject_.name};

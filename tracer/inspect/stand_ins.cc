@@ -1,9 +1,8 @@
 #include "tracefn/tracer/inspect/stand_ins.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/runtime/op/kernel.h"
 #include "tracefn/runtime/op/signature.h"
@@ -68,7 +67,7 @@ void StandIns::Define(std::vector<SourceNode>& nodes, std::span<const std::strin
     int last = 0;
     std::set<std::string_view> arguments;
   };
-  absl::flat_hash_map<std::string_view, Reads> reads;
+  HashMap<std::string_view, Reads> reads;
   const auto add_reads = [&](std::span<const std::string> tensors) {
     for (const std::string& tensor : tensors) {
       const TensorName name = ParseTensorName(tensor);

@@ -1,10 +1,8 @@
 #include "tracefn/tracer/inspect/subject.h"
 
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
-
 #include <algorithm>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/structural.h"
@@ -37,9 +35,8 @@ bool TouchesCheckpoint(const SourceNode& node) {
 }
 
 // The nodes that save or restore, and all that wait for them.
-absl::flat_hash_set<std::string_view> CheckpointNodes(const SourceGraph& source,
-                                                      const Registry& registry) {
-  absl::flat_hash_map<std::string_view, std::vector<std::string_view>> readers;
+HashSet<std::string_view> CheckpointNodes(const SourceGraph& source, const Registry& registry) {
+  HashMap<std::string_view, std::vector<std::string_view>> readers;
   std::vector<std::string_view> pending;
   for (const SourceNode& node : source.nodes) {
     for (const std::string& input : node.inputs) {
@@ -52,7 +49,7 @@ absl::flat_hash_set<std::string_view> CheckpointNodes(const SourceGraph& source,
       pending.push_back(node.name);
     }
   }
-  absl::flat_hash_set<std::string_view> found;
+  HashSet<std::string_view> found;
   while (!pending.empty()) {
     const std::string_view name = pending.back();
     pending.pop_back();

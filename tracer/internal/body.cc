@@ -1,9 +1,8 @@
 #include "tracefn/tracer/internal/body.h"
 
-#include <absl/container/flat_hash_set.h>
-
 #include <algorithm>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/tracer/internal/bridge.h"
 #include "tracefn/tracer/internal/library_function.h"
@@ -39,11 +38,11 @@ Callee ToCallee(std::string_view stem, const Traced& body, std::span<const Tenso
       ToLibraryFunction(stem, body.recording, EndpointsOf(body), body.output_infos);
   function.name = UniqueFunctionName(stem);
 
-  absl::flat_hash_set<std::string> names;
+  HashSet<std::string> names;
   for (const auto& argument : function.arguments) names.insert(argument.name);
   for (const auto& result : function.results) names.insert(result.name);
   for (const SourceNode& node : function.nodes) names.insert(node.name);
-  absl::flat_hash_map<const void*, std::string> used;
+  HashMap<const void*, std::string> used;
   size_t position = body.parameters.size();
   for (const CapturedInput& capture : body.recording.captures) {
     used[IdentityOf(capture.value)] = function.arguments[position++].name;
@@ -88,7 +87,7 @@ Traced TraceBody(std::span<const TensorInfo> parameters, Script::Run run, Source
 
 std::vector<Tensor> CapturesOf(std::span<const Traced> bodies) {
   std::vector<Tensor> captures;
-  absl::flat_hash_set<const void*> seen;
+  HashSet<const void*> seen;
   for (const Traced& body : bodies) {
     for (const CapturedInput& capture : body.recording.captures) {
       if (seen.insert(IdentityOf(capture.value)).second) captures.push_back(capture.value);

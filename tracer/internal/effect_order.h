@@ -3,11 +3,11 @@
 // chain of their own.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <span>
 #include <string>
 #include <vector>
+
+#include "tracefn/runtime/core/hash_table.h"
 
 namespace tracefn::internal {
 
@@ -37,7 +37,7 @@ class EffectOrder {
     std::vector<std::string> reads;  // since that write
   };
 
-  absl::flat_hash_map<const void*, Chain> chains_;
+  HashMap<const void*, Chain> chains_;
   std::string last_print_;
 };
 

@@ -1,10 +1,9 @@
 #include "tracefn/tracer/internal/initial_value.h"
 
-#include <absl/container/flat_hash_set.h>
-
 #include <algorithm>
 #include <functional>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/exec/interpret.h"
 #include "tracefn/runtime/graph/import.h"
 #include "tracefn/runtime/graph/names.h"
@@ -81,7 +80,7 @@ class Lifted {
   }
 
  private:
-  using Names = absl::flat_hash_set<std::string>;
+  using Names = HashSet<std::string>;
 
   // The code around a branch or a call assigns before it, but no edge of this graph tells.
   bool IsStale(const Array& input) const {
@@ -124,7 +123,7 @@ class Lifted {
 
   Trace& trace_;
   SourceLocation location_;
-  absl::flat_hash_map<std::string, Names> wanted_;  // by node
+  HashMap<std::string, Names> wanted_;  // by node
   SourceGraph graph_;
   Endpoints endpoints_;
   std::vector<Array> inputs_;

@@ -3,13 +3,12 @@
 // successive branches give n If nodes, although they had 2^n paths.
 #include "tracefn/tracer/internal/join_paths.h"
 
-#include <absl/container/flat_hash_set.h>
-
 #include <algorithm>
 #include <deque>
 #include <limits>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/tracer/internal/body.h"
@@ -141,14 +140,14 @@ class BlockWriter {
   }
 
   Trace& trace_;
-  absl::flat_hash_map<StepOutput, Tensor> symbols_;
+  HashMap<StepOutput, Tensor> symbols_;
 };
 
 // What the blocks read from outside, in the order of first use.
 std::vector<StepOutput> FreeValues(std::span<const Block> blocks) {
   std::vector<StepOutput> values;
-  absl::flat_hash_set<StepOutput> seen;
-  absl::flat_hash_set<const Step*> inside;
+  HashSet<StepOutput> seen;
+  HashSet<const Step*> inside;
   const auto note = [&](StepOutput value) {
     if (value.step->is_small_constant() || inside.contains(value.step)) return;
     if (seen.insert(value).second) values.push_back(value);
@@ -198,7 +197,7 @@ class Tail {
 
  private:
   const std::vector<Step*>& steps_;
-  absl::flat_hash_map<const Step*, size_t> distances_;
+  HashMap<const Step*, size_t> distances_;
 };
 
 class Joiner {
@@ -333,7 +332,7 @@ class Joiner {
     const SourceLocation location = SymbolOf(fork.predicate).location;
     Step& choice = steps_.emplace_back(Step{.node = {.name = fork.node, .op = {}}});
     Block branches[2];
-    absl::flat_hash_map<std::pair<StepOutput, StepOutput>, int> chosen;
+    HashMap<std::pair<StepOutput, StepOutput>, int> chosen;
     const Tail ours(sides[0]);
     const Tail theirs(sides[1]);
     const auto unite = [&](std::vector<StepOutput>& xs, const std::vector<StepOutput>& ys) {
@@ -389,7 +388,7 @@ class Joiner {
   SameFunctions functions_;
   std::deque<Step> steps_;
   std::vector<const Step*> by_position_;
-  absl::flat_hash_map<const void*, const Step*> captures_;
+  HashMap<const void*, const Step*> captures_;
 };
 
 }  // namespace

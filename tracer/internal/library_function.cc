@@ -1,12 +1,11 @@
 #include "tracefn/tracer/internal/library_function.h"
 
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
 #include <atomic>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/op/signature.h"
 
 namespace tracefn::internal {
@@ -57,9 +56,9 @@ class Converter {
   }
 
  private:
-  absl::flat_hash_map<std::string, const SourceNode*> nodes_;
-  absl::flat_hash_map<std::string, std::string> arguments_;  // by placeholder
-  absl::flat_hash_set<std::string> names_;                   // of arguments and results
+  HashMap<std::string, const SourceNode*> nodes_;
+  HashMap<std::string, std::string> arguments_;  // by placeholder
+  HashSet<std::string> names_;                   // of arguments and results
 };
 
 }  // namespace

@@ -77,7 +77,7 @@ class KnownValues {
     return std::nullopt;
   }
 
-  absl::flat_hash_map<const Symbol*, Array> values_;
+  HashMap<const Symbol*, Array> values_;
 };
 
 // One run of a script. While it lives, it answers for this thread's trace.
@@ -167,7 +167,7 @@ class PathRun {
   const std::vector<bool>& planned_;
   int paths_left_;
   std::vector<Fork> forks_;
-  absl::flat_hash_map<const Symbol*, bool> answers_;
+  HashMap<const Symbol*, bool> answers_;
   KnownValues known_;
   int repeated_tests_ = 0;
   bool is_mutable_ = false;

@@ -1,8 +1,8 @@
 #include "tracefn/tracer/internal/same_functions.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
+
+#include "tracefn/runtime/core/hash_table.h"
 
 namespace tracefn::internal {
 namespace {
@@ -33,7 +33,7 @@ class Numbering {
   }
 
  private:
-  absl::flat_hash_map<std::string, size_t> numbers_;
+  HashMap<std::string, size_t> numbers_;
 };
 
 }  // namespace

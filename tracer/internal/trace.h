@@ -1,14 +1,13 @@
 // The graph that one run of a function's body records.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/source.h"
 #include "tracefn/runtime/op/op_def.h"
 #include "tracefn/tracer/internal/effect_order.h"
@@ -131,7 +130,7 @@ class Trace {
   // What has been recorded so far, and by Symbol::InputName() the tensors that some symbols stand
   // for in the call that is being traced. Variables take their initial values from these.
   const SourceGraph& graph() const { return recording_.graph; }
-  absl::flat_hash_map<std::string, Tensor>& actual_values() { return actual_values_; }
+  HashMap<std::string, Tensor>& actual_values() { return actual_values_; }
   // By node.
   const std::vector<NodeFacts>& facts() const { return facts_; }
 
@@ -164,10 +163,10 @@ class Trace {
   Recording recording_;
   std::vector<NodeFacts> facts_;
   EffectOrder order_;
-  absl::flat_hash_map<std::string, Tensor> actual_values_;
+  HashMap<std::string, Tensor> actual_values_;
   std::string prefix_;
-  absl::flat_hash_map<std::string, NameUse> names_;  // in lower case
-  absl::flat_hash_map<const void*, Captured> captured_;
+  HashMap<std::string, NameUse> names_;  // in lower case
+  HashMap<const void*, Captured> captured_;
   int64_t dimension_symbols_ = 0;
 };
 

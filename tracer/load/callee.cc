@@ -1,11 +1,10 @@
 #include "tracefn/tracer/load/callee.h"
 
-#include <absl/container/flat_hash_set.h>
-
 #include <algorithm>
 #include <list>
 #include <set>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/runtime/op/signature.h"
 
@@ -173,7 +172,7 @@ class Converter {
   }
 
   void AddEffects(std::span<const std::string> targets, const Graph& imported) {
-    absl::flat_hash_set<std::string_view> top_nodes;
+    HashSet<std::string_view> top_nodes;
     for (const SourceNode& node : top_.nodes) top_nodes.insert(node.name);
     std::set<std::string_view> added;
     // A call promises the effects inside it.

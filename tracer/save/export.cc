@@ -1,12 +1,11 @@
 #include "tracefn/tracer/save/export.h"
 
-#include <absl/container/flat_hash_set.h>
-
 #include <algorithm>
 
 #include "tracefn/ops/lookup/table.h"
 #include "tracefn/ops/state/operand.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/tracer/internal/concrete.h"
 #include "tracefn/tracer/save/signature.h"
 #include "tracefn/tracer/save/unique_names.h"
@@ -70,7 +69,7 @@ class Exporter {
   // Python restores only the variables that the root leads to.
   void AdoptVariables(const std::map<std::string, WrappedSignature>& wrapped) {
     std::vector<Variable> strays;
-    absl::flat_hash_set<const VariableCell*> seen;
+    HashSet<const VariableCell*> seen;
     for (const auto& [key, signature] : wrapped) {
       for (const Array& capture : signature.captures) {
         const VariableCell* cell = ConstantVariable(capture);

@@ -1,12 +1,11 @@
 #include "tracefn/tracer/save/functions.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <deque>
 #include <set>
 
 #include "tracefn/ops/state/operand.h"
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/import_node.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/tracer/internal/bridge.h"
@@ -185,9 +184,9 @@ class FunctionCopier::Job {
   // The function that is being copied.
   struct Scope {
     const Site& site;
-    absl::flat_hash_map<std::string, std::string> renamed = {};  // tensors that are now arguments
-    absl::flat_hash_map<std::string, TensorInfo> infos = {};     // by argument
-    std::vector<std::string> resources = {};                     // the added arguments
+    HashMap<std::string, std::string> renamed = {};  // tensors that are now arguments
+    HashMap<std::string, TensorInfo> infos = {};     // by argument
+    std::vector<std::string> resources = {};         // the added arguments
   };
 
   void Make(Order& order) {
@@ -245,7 +244,7 @@ class FunctionCopier::Job {
 
   static void Respell(std::string& input, const Scope& scope) {
     const TensorName name = ParseTensorName(input);
-    const auto found = scope.renamed.find(ToAbsl(name.node));
+    const auto found = scope.renamed.find(name.node);
     if (found != scope.renamed.end()) input = (name.is_control ? "^" : "") + found->second;
   }
 
@@ -294,7 +293,7 @@ class FunctionCopier::Job {
   FunctionCopier& copier_;
   const FunctionLibrary& library_;
   std::vector<Array> resources_;
-  absl::flat_hash_map<const Object*, size_t> positions_;  // in resources_
+  HashMap<const Object*, size_t> positions_;  // in resources_
   std::set<Site> needy_;
   std::deque<Order> pending_;
 };

@@ -103,7 +103,7 @@ class Matcher {
       const bool is_optimizer = OptimizerOf(object) != nullptr;
       if (is_optimizer) with_slots.emplace_back(id, stored);
       const bool may_grow = object.kind == Field::Kind::kList || object.kind == Field::Kind::kDict;
-      absl::flat_hash_map<std::string, size_t> children;
+      HashMap<std::string, size_t> children;
       for (const auto& [name, child] : object.children) children[name] = child;
       for (const auto& [name, stored_child] : stored_[stored].children) {
         if (is_optimizer && name == kSlots) continue;
@@ -122,7 +122,7 @@ class Matcher {
   // order.
   void MatchSlots(const LiveObject& object, size_t stored) {
     const optimizers::Optimizer& optimizer = *OptimizerOf(object);
-    absl::flat_hash_map<std::string, size_t> edges;
+    HashMap<std::string, size_t> edges;
     for (const auto& [name, child] : stored_[stored].children) edges[name] = child;
     const auto live_slots = std::ranges::find(object.children, kSlots, &ObjectEdge::name);
     if (live_slots == object.children.end() || !edges.contains(kSlots)) return;
@@ -137,7 +137,7 @@ class Matcher {
     }
     const bool knows_owners = std::ranges::any_of(owners, &Variable::has_value);
     const std::vector<Variable> live_owners = OptimizerAccess::Owners(optimizer);
-    absl::flat_hash_map<const VariableCell*, size_t> by_owner;
+    HashMap<const VariableCell*, size_t> by_owner;
     std::deque<size_t> by_order;
     for (size_t i = 0; i < live_rows.size(); ++i) {
       const VariableCell* owner =

@@ -1,13 +1,12 @@
 // Modules, containers and variables as a graph of numbered objects.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/formats/checkpoint_writer.h"
 #include "tracefn/runtime/formats/object_graph.h"
 #include "tracefn/tracer/module.h"
@@ -43,7 +42,7 @@ class LiveObjects {
 
  private:
   std::vector<LiveObject> objects_;
-  absl::flat_hash_map<const void*, size_t> ids_;  // of variables and modules
+  HashMap<const void*, size_t> ids_;  // of variables and modules
 };
 
 // In a checkpoint, an optimizer's edge to the variable whose slots are its `slots/<row>`.

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <string>
 #include <string_view>
+
+#include "tracefn/runtime/core/hash_table.h"
 
 namespace tracefn::internal {
 
@@ -18,7 +18,7 @@ class UniqueNames {
   }
 
  private:
-  absl::flat_hash_map<std::string, int> suffixes_;  // the last one tried, for each taken name
+  HashMap<std::string, int> suffixes_;  // the last one tried, for each taken name
 };
 
 }  // namespace tracefn::internal

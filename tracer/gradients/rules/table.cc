@@ -1,7 +1,6 @@
 #include "tracefn/tracer/gradients/rules/table.h"
 
-#include <absl/container/flat_hash_map.h>
-
+#include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/tracer/ops/internal/compose.h"
 
@@ -26,7 +25,7 @@ constexpr Entry kWithoutGradient[] = {"Ceil",
 const Entry* Find(std::string_view op) {
   // Never destroyed, so that it serves static destructors too.
   static const auto* const table = [] {
-    auto* by_name = new absl::flat_hash_map<std::string_view, const Entry*>;
+    auto* by_name = new HashMap<std::string_view, const Entry*>;
     for (const Family family :
          {ArrayRules(), ElementwiseRules(), ImageRules(), NetworkRules(), ProductRules(),
           ReductionRules(), SignalRules(), Family(kWithoutGradient)}) {
