@@ -63,21 +63,36 @@ void CheckRestoredSlots(const Variable& variable, const std::vector<Variable>& s
 }  // namespace
 
 struct Optimizer::State {
+  struct Row {
+    Variable owner;  // it keeps that address from being reused
+    std::vector<Variable> slots;
+  };
+
+  void Claim(size_t row, const Variable& owner) {
+    positions[&VariableAccess::cell(owner)] = row;
+    rows[row].owner = owner;
+  }
+
   std::vector<std::string> slot_names;
   std::mutex mutex;
-  HashMap<const VariableCell*, size_t> positions;  // among the slots
-  // By row of the slots. It keeps those addresses from being reused.
-  std::vector<Variable> owners;
-  size_t first_free_row = 0;  // none before it lacks an owner
+  std::vector<Row> rows;
+  HashMap<const VariableCell*, size_t> positions;  // among the rows
+  size_t first_free_row = 0;                       // none before it lacks an owner
 };
+
+std::vector<std::vector<Variable>> Optimizer::Slots::operator*() const {
+  const std::lock_guard lock(state->mutex);
+  std::vector<std::vector<Variable>> all;
+  all.reserve(state->rows.size());
+  for (const State::Row& row : state->rows) all.push_back(row.slots);
+  return all;
+}
 
 Optimizer::Optimizer(std::string name, double rate, std::vector<std::string> slot_names,
                      SourceLocation location)
-    : Module(std::move(name), location),
-      state_(std::make_shared<State>()),
-      slots(std::make_shared<std::vector<std::vector<Variable>>>()) {
+    : Module(std::move(name), location), slots{std::make_shared<State>()} {
   Require(std::isfinite(rate), "learning_rate", rate, "finite", location);
-  state_->slot_names = std::move(slot_names);
+  slots.state->slot_names = std::move(slot_names);
   const auto scope = name_scope();
   learning_rate =
       Variable({rate, location}, {.name = "learning_rate", .trainable = false, .dtype = float32});
@@ -85,7 +100,8 @@ Optimizer::Optimizer(std::string name, double rate, std::vector<std::string> slo
 }
 
 std::vector<Variable> Optimizer::SlotsOf(const Variable& variable) const {
-  if (state_->slot_names.empty()) return {};
+  State& state = *slots.state;
+  if (state.slot_names.empty()) return {};
   if (HandleOf(variable).is_symbolic()) {
     throw ValueError(
         AtLine(fmt::format("{} keeps slots for each variable, so '{}' cannot be a parameter of the "
@@ -93,24 +109,21 @@ std::vector<Variable> Optimizer::SlotsOf(const Variable& variable) const {
                            name(), variable.name()),
                thread_state.call_site));
   }
-  const VariableCell* cell = &VariableAccess::cell(variable);
-  const std::lock_guard lock(state_->mutex);
-  if (const auto found = state_->positions.find(cell); found != state_->positions.end()) {
-    return (*slots)[found->second];
-  }
-  size_t& position = state_->first_free_row;
-  while (position < slots->size() && state_->owners[position].has_value()) ++position;
-  if (position == slots->size()) {
+  const std::lock_guard lock(state.mutex);
+  const auto found = state.positions.find(&VariableAccess::cell(variable));
+  if (found != state.positions.end()) return state.rows[found->second].slots;
+  size_t& row = state.first_free_row;
+  while (row < state.rows.size() && state.rows[row].owner.has_value()) ++row;
+  if (row == state.rows.size()) {
     const init_scope eagerly;
     const auto scope = name_scope();
-    slots->push_back(MakeSlots(variable, state_->slot_names));
-    state_->owners.emplace_back();
+    state.positions.reserve(row + 1);  // a row without its owner would go to another variable
+    state.rows.push_back({{}, MakeSlots(variable, state.slot_names)});
   } else {
-    CheckRestoredSlots(variable, (*slots)[position]);
+    CheckRestoredSlots(variable, state.rows[row].slots);
   }
-  state_->positions[cell] = position;
-  state_->owners[position] = variable;
-  return (*slots)[position];
+  state.Claim(row, variable);
+  return state.rows[row].slots;
 }
 
 void Optimizer::build(const std::vector<Variable>& variables, SourceLocation location) const {
@@ -195,21 +208,25 @@ void Adam::update_step(const std::vector<Update>& updates, const Tensor& rate) c
 namespace tracefn::internal {
 
 size_t OptimizerAccess::SlotsPerVariable(const optimizers::Optimizer& optimizer) {
-  return optimizer.state_->slot_names.size();
+  return optimizer.slots.state->slot_names.size();
 }
 
 std::vector<Variable> OptimizerAccess::Owners(const optimizers::Optimizer& optimizer) {
-  const std::lock_guard lock(optimizer.state_->mutex);
-  return optimizer.state_->owners;
+  auto& state = *optimizer.slots.state;
+  const std::lock_guard lock(state.mutex);
+  std::vector<Variable> owners;
+  owners.reserve(state.rows.size());
+  for (const auto& row : state.rows) owners.push_back(row.owner);
+  return owners;
 }
 
 void OptimizerAccess::AddSlots(const optimizers::Optimizer& optimizer, const Variable& owner,
                                std::vector<Variable> slots) {
-  auto& state = *optimizer.state_;
+  auto& state = *optimizer.slots.state;
   const std::lock_guard lock(state.mutex);
-  if (owner.has_value()) state.positions[&VariableAccess::cell(owner)] = state.owners.size();
-  state.owners.push_back(owner);
-  optimizer.slots->push_back(std::move(slots));
+  state.positions.reserve(state.rows.size() + 1);
+  state.rows.push_back({{}, std::move(slots)});
+  if (owner.has_value()) state.Claim(state.rows.size() - 1, owner);
 }
 
 }  // namespace tracefn::internal

@@ -47,14 +47,21 @@ class Optimizer : public Module {
   friend struct internal::OptimizerAccess;
   struct State;
 
+  // The slots as a field. It gives a copy of their list, which another thread may be extending.
+  struct Slots {
+    explicit operator bool() const { return true; }
+    std::vector<std::vector<Variable>> operator*() const;  // by variable
+
+    std::shared_ptr<State> state;
+  };
+
   // The updates are valid and of one dtype, which `rate` has too. `iterations` does not yet count
   // this step.
   virtual void update_step(const std::vector<Update>& updates, const Tensor& rate) const = 0;
 
   std::vector<Variable> SlotsOf(const Variable& variable) const;
 
-  std::shared_ptr<State> state_;
-  std::shared_ptr<std::vector<std::vector<Variable>>> slots;  // by variable
+  Slots slots;
   TRACEFN_FIELDS(iterations, learning_rate, slots);
 };
 
