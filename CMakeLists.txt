@@ -67,9 +67,11 @@ foreach(page_file ${page_files})
   file(CONFIGURE OUTPUT ${generated_root}/tracefn/${page_file}.inc
     CONTENT "R\"embedded(@content@)embedded\"\n" @ONLY)
 endforeach()
-# What shows a graph runs once, so it is built for size.
-file(GLOB inspect_sources CONFIGURE_DEPENDS tracer/inspect/*.cc)
-set_source_files_properties(${inspect_sources} PROPERTIES COMPILE_OPTIONS -Os)
+# What runs once for a model is built for size.
+file(GLOB cold_sources CONFIGURE_DEPENDS runtime/tf1/*.cc tracer/compare/*.cc tracer/inspect/*.cc
+  tracer/load/*.cc tracer/save/*.cc)
+set_property(SOURCE ${cold_sources} ${generated_sources} APPEND PROPERTY COMPILE_OPTIONS
+  $<$<CONFIG:Release>:-Os>)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS runtime/*.cc ops/*.cc tracer/*.cc)
 add_library(tracefn ${sources} ${generated_sources})

@@ -22,6 +22,7 @@
 #undef Success
 #undef True
 
+#include "tracefn/tracer/call_scope.h"
 #include "tracefn/tracer/checkpoint.h"
 #include "tracefn/tracer/comparison.h"
 #include "tracefn/tracer/concrete_function.h"
@@ -35,6 +36,7 @@
 #include "tracefn/tracer/gradient_tape.h"
 #include "tracefn/tracer/graph.h"
 #include "tracefn/tracer/index.h"
+#include "tracefn/tracer/limits.h"
 #include "tracefn/tracer/literal.h"
 #include "tracefn/tracer/model.h"
 #include "tracefn/tracer/module.h"

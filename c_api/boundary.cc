@@ -3,6 +3,8 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "tracefn/tracer/errors.h"
+
 namespace tracefn::internal::c_api {
 namespace {
 
@@ -25,6 +27,8 @@ void SetStatusFromException(TF_Status* status) noexcept {
     throw;
   } catch (const std::bad_alloc&) {
     Set(status, TF_RESOURCE_EXHAUSTED, "out of memory");
+  } catch (const Error& error) {
+    Set(status, static_cast<TF_Code>(error.code()), error.what());
   } catch (const std::exception& error) {
     Set(status, TF_INTERNAL, error.what());
   } catch (...) {

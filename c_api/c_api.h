@@ -365,6 +365,10 @@ void TF_SetTarget(TF_SessionOptions* options, const char* target);
 void TF_SetConfig(TF_SessionOptions* options, const void* config, size_t length, TF_Status* status);
 
 TF_Session* TF_NewSession(TF_Graph* graph, const TF_SessionOptions* options, TF_Status* status);
+// Sets a limit of the process, such as "call_memory", or with 0 restores its default. TensorFlow
+// has no such function. See docs/limits.md.
+void tracefn_set_limit(const char* name, int64_t value, TF_Status* status);
+
 // `graph` must be empty, and is filled. `run_options` and `meta_graph_def` may be null.
 TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* options,
                                          const TF_Buffer* run_options, const char* folder,
@@ -376,7 +380,8 @@ void TF_CloseSession(TF_Session* session, TF_Status* status);
 void TF_DeleteSession(TF_Session* session, TF_Status* status);
 
 // The inputs stay the caller's, and the outputs become the caller's. After an error all outputs are
-// null. `run_options` and `run_metadata` may be null, and have no effect.
+// null. `run_options`, of which only the timeout counts, may be null. So may `run_metadata`, which
+// stays empty.
 void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options, const TF_Output* inputs,
                    TF_Tensor* const* input_values, int num_inputs, const TF_Output* outputs,
                    TF_Tensor** output_values, int num_outputs, const TF_Operation* const* targets,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/tracer/internal/hazard.h"
 
 namespace tracefn::internal::c_api {
@@ -54,7 +55,7 @@ absl::Status ProgramCache::Call(const Key& key, Compile compile,
 
 absl::StatusOr<std::shared_ptr<const ProgramCache::Entry>> ProgramCache::FindOrAdd(
     const Key& key, size_t hash, Compile compile) {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = LockOrInterrupt(mutex_);
   if (const Table::Row* row = tables_.back()->Find(key, hash)) return row->entry;
   auto entry = std::make_shared<Entry>();
   entry->key = key;

@@ -3,22 +3,26 @@
 #include "tracefn/c_api/program_cache.h"
 #include "tracefn/c_api/tensor.h"
 #include "tracefn/proto/saved_model.pb.h"
+#include "tracefn/runtime/core/limits.h"
 #include "tracefn/runtime/core/parallel.h"
 #include "tracefn/runtime/formats/wire.h"
 #include "tracefn/runtime/graph/names.h"
+#include "tracefn/tracer/call_scope.h"
 #include "tracefn/tracer/internal/registered_ops.h"
 #include "tracefn/tracer/load/loaded_model.h"
 
 struct TF_SessionOptions {
   bool is_remote = false;
   int threads = 0;  // as in ProgramOptions
+  int64_t timeout_ms = 0;
 };
 
 struct TF_Session {
   std::shared_ptr<const tracefn::internal::c_api::GraphState> graph;
   std::shared_ptr<tracefn::internal::Environment> environment;
   int threads = 0;
-  std::atomic<bool> is_closed = false;
+  int64_t timeout_ms = 0;
+  tracefn::CancellationManager closing;
   tracefn::internal::c_api::ProgramCache programs;
 };
 
@@ -26,23 +30,36 @@ namespace tracefn::internal::c_api {
 namespace {
 
 // TensorFlow has a pool for the parts of an op, and one for ops side by side. Here one does both.
-absl::StatusOr<int> ThreadsOf(std::string_view config) {
-  constexpr uint64_t kIntraOpThreads = 2, kInterOpThreads = 5;
+absl::Status ReadConfig(std::string_view config, TF_SessionOptions& options) {
+  constexpr uint64_t kIntraOpThreads = 2, kInterOpThreads = 5, kOperationTimeout = 11;
+  int64_t timeout_ms = 0;
   int32_t intra_op = 0, inter_op = 0;
   const bool parsed = ForEachField(config, [&](const WireField& field) {
     if (field.number == kIntraOpThreads) intra_op = static_cast<int32_t>(field.integer);
     if (field.number == kInterOpThreads) inter_op = static_cast<int32_t>(field.integer);
+    if (field.number == kOperationTimeout) timeout_ms = static_cast<int64_t>(field.integer);
     return true;
   });
   if (!parsed) return InvalidArgument("Unparseable ConfigProto");
-  return intra_op > 0 ? std::min(std::max(intra_op, inter_op), AvailableCores()) : 0;
+  options.threads = intra_op > 0 ? std::min(std::max(intra_op, inter_op), AvailableCores()) : 0;
+  options.timeout_ms = timeout_ms;
+  return absl::OkStatus();
 }
 
-absl::Status CheckRunOptions(const TF_Buffer* options) {
-  if (options == nullptr || ForEachField(BytesOf(options), [](const WireField&) { return true; })) {
-    return absl::OkStatus();
-  }
-  return InvalidArgument("Unparseable RunOptions proto");
+// The timeout of a RunOptions message comes before the session's.
+absl::StatusOr<CallOptions> ReadRunOptions(const TF_Buffer* options, const TF_Session& session) {
+  constexpr uint64_t kTimeout = 2;
+  int64_t timeout_ms = 0;
+  const bool parsed =
+      options == nullptr || ForEachField(BytesOf(options), [&](const WireField& field) {
+        if (field.number == kTimeout) timeout_ms = static_cast<int64_t>(field.integer);
+        return true;
+      });
+  if (!parsed) return InvalidArgument("Unparseable RunOptions proto");
+  if (timeout_ms <= 0) timeout_ms = session.timeout_ms;
+  CallOptions call = {.cancellation = session.closing};
+  if (timeout_ms > 0) call.timeout = std::chrono::milliseconds(timeout_ms);
+  return call;
 }
 
 // It has no environment yet.
@@ -54,7 +71,10 @@ absl::StatusOr<std::unique_ptr<TF_Session>> StartSession(const TF_Graph* graph,
   }
   auto session = std::make_unique<TF_Session>();
   session->graph = graph->state;
-  session->threads = options != nullptr ? options->threads : 0;
+  if (options != nullptr) {
+    session->threads = options->threads;
+    session->timeout_ms = options->timeout_ms;
+  }
   return session;
 }
 
@@ -152,8 +172,7 @@ absl::StatusOr<std::unique_ptr<Program>> Compile(const TF_Session& session,
 }
 
 absl::Status Run(TF_Session& session, const Request& request, std::span<TF_Tensor*> outputs) {
-  if (session.is_closed.load(std::memory_order_relaxed))
-    return Cancelled("Session has been closed.");
+  if (session.closing.is_cancelled()) return Cancelled("Session has been closed.");
   ProgramCache::Key key;
   RETURN_IF_ERROR(MakeKey(request, key));
 
@@ -187,8 +206,14 @@ void TF_SetTarget(TF_SessionOptions* options, const char* target) {
 void TF_SetConfig(TF_SessionOptions* options, const void* config, size_t length,
                   TF_Status* status) {
   const TF_Buffer buffer = {config, length, nullptr};
-  options->threads =
-      ReportOr(options->threads, status, [&] { return ThreadsOf(BytesOf(&buffer)); });
+  Report(status, [&] { return ReadConfig(BytesOf(&buffer), *options); });
+}
+
+void tracefn_set_limit(const char* name, int64_t value, TF_Status* status) {
+  Report(status, [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const Limit limit, LimitNamed(TextOf(name)));
+    return SetLimit(limit, value);
+  });
 }
 
 TF_Session* TF_NewSession(TF_Graph* graph, const TF_SessionOptions* options, TF_Status* status) {
@@ -205,7 +230,8 @@ TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* options,
                                          TF_Buffer* meta_graph_def, TF_Status* status) {
   return ReportOr<TF_Session*>(nullptr, status, [&]() -> absl::StatusOr<TF_Session*> {
     ASSIGN_OR_RETURN(std::unique_ptr<TF_Session> session, StartSession(graph, options));
-    RETURN_IF_ERROR(CheckRunOptions(run_options));
+    ASSIGN_OR_RETURN(const CallOptions call, ReadRunOptions(run_options, *session));
+    const CallScope scope(call);
     const std::string path(TextOf(folder));
     std::vector<std::string> wanted;
     for (const char* tag : SpanOf(tags, num_tags)) wanted.emplace_back(TextOf(tag));
@@ -226,7 +252,7 @@ TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* options,
 }
 
 void TF_CloseSession(TF_Session* session, TF_Status* status) {
-  if (session != nullptr) session->is_closed = true;
+  if (session != nullptr) session->closing.start_cancel();
   SetStatus(status, absl::OkStatus());
 }
 
@@ -252,7 +278,8 @@ void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options, const TF_O
           num_outputs, num_targets);
     }
     if (session == nullptr) return InvalidArgument("the session is null");
-    RETURN_IF_ERROR(CheckRunOptions(run_options));
+    ASSIGN_OR_RETURN(const CallOptions call, ReadRunOptions(run_options, *session));
+    const CallScope scope(call);
     if (run_metadata != nullptr) RETURN_IF_ERROR(CheckEmpty(run_metadata));
     return Run(*session, request, results);
   });

@@ -19,7 +19,7 @@ install(DIRECTORY tracer DESTINATION ${headers} FILES_MATCHING PATTERN *.h
   PATTERN gradients EXCLUDE PATTERN internal EXCLUDE PATTERN inspect EXCLUDE PATTERN load EXCLUDE
   PATTERN save EXCLUDE PATTERN compare EXCLUDE)
 install(FILES runtime/core/array.h runtime/core/dtype.h runtime/core/format.h runtime/core/half.h
-  runtime/core/source_location.h DESTINATION ${headers}/runtime/core)
+  runtime/core/source_location.h runtime/core/watch.h DESTINATION ${headers}/runtime/core)
 install(DIRECTORY ${generated_root}/tracefn/proto DESTINATION ${headers} FILES_MATCHING PATTERN *.h)
 
 install(EXPORT tracefnTargets NAMESPACE tracefn:: DESTINATION ${package})

@@ -80,6 +80,12 @@ if(TRACEFN_BUILD_TOOLS)
     COMMAND tracefn_server ${CMAKE_CURRENT_BINARY_DIR}/brightest)
   set_tests_properties(Example.ServesFromManyThreads PROPERTIES PASS_REGULAR_EXPRESSION
     "396 right, 0 wrong, 4 refused, with 1 trace\n")
+  get_target_property(stands_alone tracefn_command TRACEFN_STANDS_ALONE)
+  if(stands_alone AND NOT CMAKE_CROSSCOMPILING)
+    add_test(NAME Command.NeedsOnlyTheCLibrary COMMAND ldd $<TARGET_FILE:tracefn_command>)
+    set_tests_properties(Command.NeedsOnlyTheCLibrary PROPERTIES
+      FAIL_REGULAR_EXPRESSION "lib(absl|farmhash|fmt|protobuf|re2|snappy|stdc|utf8proc)")
+  endif()
   add_test(NAME Docs.ListTheSupportedOps
     COMMAND ${PROJECT_SOURCE_DIR}/tools/update_ops_doc --check $<TARGET_FILE:tracefn_command>)
 endif()

@@ -6,14 +6,12 @@ tracefn_configure(tracefn_command)
 target_link_libraries(tracefn_command PRIVATE tracefn_internal CLI11::CLI11)
 set_target_properties(tracefn_command PROPERTIES
   OUTPUT_NAME tracefn RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# The command needs under half of protobuf, so it takes that part from the archive if there is one.
-find_library(PROTOBUF_ARCHIVE libprotobuf.a)
-if(PROTOBUF_ARCHIVE AND Protobuf_LIBRARY AND NOT BUILD_SHARED_LIBS)
-  target_link_libraries(tracefn_command PRIVATE tracefn ${PROTOBUF_ARCHIVE})
-endif()
-# CLI11 is large and runs once, so it is built for size.
+include(command/stand_alone.cmake)
+tracefn_stand_alone(tracefn_command)
+# CLI11 is large, and the library does the work.
+target_compile_options(tracefn_command PRIVATE $<$<CONFIG:Release>:-Os>)
 set_source_files_properties(command/main.cc PROPERTIES
-  COMPILE_OPTIONS -Os COMPILE_DEFINITIONS TRACEFN_VERSION="${PROJECT_VERSION}")
+  COMPILE_DEFINITIONS TRACEFN_VERSION="${PROJECT_VERSION}")
 
 foreach(example audio demo sentences server train)
   add_executable(tracefn_${example} ${PROJECT_SOURCE_DIR}/examples/${example}.cc)

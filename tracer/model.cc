@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/runtime/state/variable.h"
@@ -101,7 +102,7 @@ std::vector<std::string> Model::signature_keys() const {
 ConcreteFunction Model::signature(std::string_view key) const {
   const auto found = internal::FindSignature(state().model.signatures, key);
   internal::ThrowAs<KeyError>(found.status());
-  const std::lock_guard lock(state_->mutex);
+  const std::unique_lock lock = internal::LockOrInterrupt(state_->mutex);
   ConcreteFunction& function = state_->signatures[(*found)->first];
   if (!function.has_value()) function = state_->MakeSignature((*found)->first, (*found)->second);
   return function;

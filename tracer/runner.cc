@@ -5,6 +5,7 @@
 #include <new>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/tracer/internal/concrete.h"
 #include "tracefn/tracer/internal/names.h"
 
@@ -122,7 +123,7 @@ class Runner::State {
                        size);
   }
 
-  absl::Status CheckRoom(size_t output, const Shape& shape) const {
+  absl::Status CheckOutputRoom(size_t output, const Shape& shape) const {
     if (std::cmp_less_equal(shape.num_elements(), outputs_[output].size)) return absl::OkStatus();
     return internal::InvalidArgument("{}", WrongSize(output, shape, outputs_[output].size));
   }
@@ -168,7 +169,7 @@ class Runner::State {
     const Shape& shape = workspace_->result_shape(index);
     Output& place = outputs_[output];
     if (place.is_bound) {
-      RETURN_IF_ERROR(CheckRoom(output, shape));
+      RETURN_IF_ERROR(CheckOutputRoom(output, shape));
     } else if (!place.own || place.own.size() != shape.num_elements()) {
       ASSIGN_OR_RETURN(place.own, internal::Allocate(workspace_->result_dtype(index), shape));
     }
@@ -203,7 +204,7 @@ class Runner::State {
     for (size_t i = 0; i < outputs_.size(); ++i) {
       if (!outputs_[i].is_bound || !IsSized(i)) continue;
       const Array& result = workspace_->PeekSizedResult(static_cast<int>(i));
-      RETURN_IF_ERROR(CheckRoom(i, result.shape()));
+      RETURN_IF_ERROR(CheckOutputRoom(i, result.shape()));
       internal::CopyElements(result.dtype(), result.data(), result.size(), outputs_[i].elements);
     }
     return absl::OkStatus();
@@ -251,8 +252,8 @@ void Runner::BindOutput(size_t output, DType dtype, void* elements, size_t size)
 void Runner::prepare() {
   try {
     internal::ThrowIfError(state_->Prepare());
-  } catch (const std::bad_alloc&) {
-    throw ResourceExhaustedError("out of memory");
+  } catch (const std::bad_alloc& error) {
+    internal::ThrowIfError(internal::OutOfMemory(error));
   }
 }
 
@@ -261,8 +262,10 @@ Status Runner::run() noexcept {
     try {
       const absl::Status status = state_->Run();
       return status.ok() ? Status() : internal::ToStatus(status);
-    } catch (const std::bad_alloc&) {
-      throw;
+    } catch (const std::bad_alloc& error) {
+      return internal::ToStatus(internal::OutOfMemory(error));
+    } catch (const Error& error) {
+      return {error.code(), error.what()};
     } catch (const std::exception& error) {  // from the stream that tf::print writes to
       return {ErrorCode::kUnknown, error.what()};
     }

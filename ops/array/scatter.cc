@@ -27,7 +27,12 @@ void Accumulate(const void* updates, int64_t count, void* target) {
   const T* from = static_cast<const T*>(updates);
   T* to = static_cast<T*>(target);
   for (int64_t i = 0; i < count; ++i) {
-    to[i] = static_cast<T>(Combine()(Widened<T>(to[i]), Widened<T>(from[i])));
+    if constexpr (std::is_same_v<T, std::string>) {
+      static_assert(std::is_same_v<Combine, std::plus<>>);
+      AppendText(to[i], from[i]);
+    } else {
+      to[i] = static_cast<T>(Combine()(Widened<T>(to[i]), Widened<T>(from[i])));
+    }
   }
 }
 

@@ -168,6 +168,7 @@ class BandedChain {
 
     int64_t next_row = 0;  // of the ring
     for (band.top = begin; band.top < end; band.top += band.rows) {
+      CheckInterrupt();
       band.rows = std::min(band_rows_, end - band.top);
       const int64_t needed =
           std::min(window.input, window.Position(band.top + band.rows - 1, window.size - 1) + 1);

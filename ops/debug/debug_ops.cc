@@ -7,6 +7,7 @@
 #include "tracefn/ops/debug/print_stream.h"
 #include "tracefn/ops/debug/summarize.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/text.h"
 #include "tracefn/runtime/core/visit.h"
 #include "tracefn/runtime/op/context.h"
 #include "tracefn/runtime/op/kernel.h"
@@ -134,10 +135,10 @@ absl::StatusOr<KernelPtr> PrepareStringFormat(PrepareContext& context) {
                     [pieces = std::move(pieces), inputs = InputArrays(context),
                      edge = context.attr<int64_t>("summarize")](const RunArgs& args) {
                       std::string& text = *args.out<std::string>();
-                      text = pieces[0];
+                      SetText(text, pieces[0]);
                       for (int i = 0; i < inputs.size(); ++i) {
-                        text += SummarizeEdges(inputs.Borrow(args, i), edge);
-                        text += pieces[i + 1];
+                        AppendText(text, SummarizeEdges(inputs.Borrow(args, i), edge));
+                        AppendText(text, pieces[i + 1]);
                       }
                     });
 }

@@ -98,8 +98,9 @@ Broadcast::Tiling Broadcast::ChooseTiling(std::span<const Axis> axes,
     if (expanding < static_cast<double>(rows) * costs.nanos_per_tile) return joined;
   }
   constexpr auto kBlock = static_cast<int64_t>(kMaxBlockElements);
-  const auto piece = static_cast<int64_t>(kNanosPerPiece / costs.nanos_per_element);
-  return {axes.size() - 1, threads_ == 1 ? row : std::min(row, (piece / kBlock + 1) * kBlock), 1};
+  const auto piece = static_cast<int64_t>((threads_ == 1 ? kNanosOfLongestRow : kNanosPerPiece) /
+                                          costs.nanos_per_element);
+  return {axes.size() - 1, std::min(row, (piece / kBlock + 1) * kBlock), 1};
 }
 
 bool Broadcast::NeedsExpansion(std::span<const Axis> tile, size_t operand) {
@@ -155,7 +156,9 @@ void Broadcast::PlanExpansions(std::span<const Axis> tile, std::span<const Tenso
 
 void Broadcast::RunTiles(const void* const* inputs, void* output, std::byte* scratch,
                          Parallel parallel, TileBody body) const {
-  if (threads_ == 1) return RunRange(inputs, output, scratch, 0, tiles_, 0, body);
+  if (threads_ == 1 && (tiles_ == 1 || !IsWatched())) {
+    return RunRange(inputs, output, scratch, 0, tiles_, 0, body);
+  }
   Parallel(std::min(threads_, parallel.threads()))
       .ForRanges(tiles_, nanos_ / static_cast<double>(tiles_),
                  [&](int64_t begin, int64_t end, int worker) {

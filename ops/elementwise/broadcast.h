@@ -17,6 +17,8 @@ namespace tracefn::internal {
 class Broadcast {
  public:
   static constexpr size_t kMaxOperands = 256;
+  // Even one thread cuts a longer one, so that it can be interrupted.
+  static constexpr double kNanosOfLongestRow = 1e6;
 
   struct Tensor {
     DType dtype;

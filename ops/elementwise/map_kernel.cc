@@ -70,7 +70,8 @@ OperandCheck CheckFor(Operation operation, DType dtype) {
 KernelPtr MakeMapKernel(const PrepareContext& context, Row row, Reshaped reshaped) {
   const int64_t count = context.output_shape().num_elements();
   const double nanos = static_cast<double>(count) * row.nanos_per_element();
-  bool one_row = Parallel(context.threads()).ThreadsFor(nanos) == 1;
+  bool one_row =
+      Parallel(context.threads()).ThreadsFor(nanos) == 1 && nanos < Broadcast::kNanosOfLongestRow;
   unsigned repeated = 0;
   for (int i = 0; i < context.num_inputs(); ++i) {
     const int64_t size = context.shape(i).num_elements();

@@ -17,6 +17,16 @@ using enum Operation;
 // The step from one element of input i to the next.
 size_t StepOf(unsigned repeated, int i) { return ~repeated >> i & 1; }
 
+void JoinRow(const void* const* inputs, void* output, size_t count, unsigned repeated) {
+  for (size_t i = 0; i < count; ++i) {
+    const std::string& x = static_cast<const std::string*>(inputs[0])[i * StepOf(repeated, 0)];
+    const std::string& y = static_cast<const std::string*>(inputs[1])[i * StepOf(repeated, 1)];
+    std::string& joined = static_cast<std::string*>(output)[i];
+    if (x.size() + y.size() > joined.capacity()) GrowText(joined, x.size() + y.size());
+    &joined == &y ? joined.insert(0, x) : joined.assign(x).append(y);
+  }
+}
+
 template <typename T, typename Out = T, typename F>
 RowFunction* Unary(F) {
   return [](const void* const* inputs, void* output, size_t count, unsigned) {
@@ -353,8 +363,7 @@ RowFunction* ScalarRow(Operation operation, DType dtype) {
     case DType::kFloat64:
       return Float64Row(operation);
     case DType::kString:
-      return operation == kAdd ? Binary<std::string>(std::plus())
-                               : EqualityRow<std::string>(operation);
+      return operation == kAdd ? JoinRow : EqualityRow<std::string>(operation);
     default:
       return Visit<kIntegerTypes>(dtype, [&]<typename T>() { return IntegerRow<T>(operation); });
   }

@@ -175,11 +175,12 @@ bool ExpandBatchNorm(Graph& graph, Node& norm) {
   }
 
   // The walk has passed the place of these nodes, so they are folded here.
+  FoldingBudget budget;
   const auto add = [&](const OpDef& op, std::vector<Value> inputs) {
     NodeSpec spec = {&op, {}, std::move(inputs)};
     AppendOrigins(norm, spec);
     const Node& node = **graph.Add(std::move(spec), &norm);
-    const auto folded = FoldedOutputs(node, node.input_infos(), node.output_infos());
+    const auto folded = FoldedOutputs(node, node.input_infos(), node.output_infos(), budget);
     return folded ? graph.AddConstant(folded->front()) : node.output();
   };
   const Value epsilon = graph.AddConstant(MakeScalar(norm.attr<float>("epsilon")));

@@ -7,6 +7,7 @@
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/core/hash_table.h"
+#include "tracefn/runtime/core/memory_meter.h"
 
 namespace tracefn::internal {
 
@@ -83,7 +84,7 @@ class ItemStore {
   Shape block_shape_ = Shape::UnknownRank();  // of each item in it
   int64_t item_size_ = 0;
   int64_t item_bytes_ = 0;
-  std::vector<uint8_t> in_block_;  // as long as the block's capacity
+  std::vector<uint8_t, MeteredAllocator<uint8_t>> in_block_;  // as long as the block's capacity
   HashMap<int64_t, Array> loose_;
 };
 

@@ -88,7 +88,7 @@ KernelNeeds NeedsToCopy(const Shape& shape) {
 
 void FillWithZeros(DType dtype, int64_t count, void* elements) {
   if (dtype == DType::kString) {
-    std::fill_n(static_cast<std::string*>(elements), count, std::string());
+    std::fill_n(static_cast<std::string*>(elements), count, "");
   } else if (kHandleTypes.contains(dtype)) {
     std::fill_n(static_cast<Handle*>(elements), count, nullptr);
   } else if (count > 0) {

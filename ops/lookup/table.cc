@@ -7,6 +7,7 @@
 #include "tracefn/ops/debug/summarize.h"
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/core/hash_table.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/core/visit.h"
 
 namespace tracefn::internal {
@@ -17,6 +18,12 @@ constexpr DTypeSet kKeyTypes = kIndexTypes | DTypeSet{DType::kString};
 // From a key to its row. Integers of both widths share one kind of map.
 template <typename Key>
 using Index = HashMap<std::conditional_t<std::is_integral_v<Key>, int64_t, Key>, int64_t>;
+
+// Roughly what a key takes in its index, which is between half full and full.
+size_t BytesOf(int64_t) { return 2 * sizeof(Index<int64_t>::value_type); }
+size_t BytesOf(const std::string& key) {
+  return 2 * sizeof(Index<std::string>::value_type) + key.size();
+}
 
 // The keys that are looked up before their values are copied.
 constexpr int64_t kBatch = 64;
@@ -50,6 +57,9 @@ class Table::Contents {
         row_bytes_(width_ * static_cast<int64_t>(SizeOf(spec.value_dtype))),
         copy_rows_(VisitBySize(spec.value_dtype, []<typename T>() { return &CopyRows<T>; })),
         values_(spec.value_dtype, WithRows(0, spec.value_shape)) {}
+  Contents(const Contents&) = delete;
+  Contents& operator=(const Contents&) = delete;
+  ~Contents() { ReleaseMemory(key_bytes_); }
 
   int64_t size() const {
     return std::ssize(std::get<0>(indexes_)) + std::ssize(std::get<1>(indexes_));
@@ -87,6 +97,9 @@ class Table::Contents {
         } else if (absl::Status same = CheckSame(keys, i, row, Row(values, i)); !same.ok()) {
           return same;
         }
+        if (!added) continue;
+        key_bytes_ += BytesOf(entry->first);
+        ClaimMemory(BytesOf(entry->first));
       }
       return absl::OkStatus();
     });
@@ -101,6 +114,8 @@ class Table::Contents {
         if (entry == index.end()) continue;
         free_rows_.push_back(entry->second);
         index.erase(entry);
+        key_bytes_ -= BytesOf(key);
+        ReleaseMemory(BytesOf(key));
       }
     });
   }
@@ -116,7 +131,8 @@ class Table::Contents {
     for (int64_t& position : positions) next += std::exchange(position, next);
     Visit<kKeyTypes>(spec_.key_dtype, [&]<typename Key>() {
       for (const auto& [key, row] : std::get<Index<Key>>(indexes_)) {
-        keys.mutable_elements<Key>()[positions[row]] = static_cast<Key>(key);
+        const auto typed = static_cast<Key>(key);
+        CopyElements(spec_.key_dtype, &typed, 1, &keys.mutable_elements<Key>()[positions[row]]);
         CopyElements(spec_.value_dtype, Row(values_.data(), row), width_,
                      Row(values.mutable_data(), positions[row]));
       }
@@ -160,6 +176,7 @@ class Table::Contents {
   std::tuple<Index<int64_t>, Index<std::string>> indexes_;  // one stays empty
   Array values_;                                            // its first dimension is the capacity
   std::vector<int64_t> free_rows_;                          // those of removed keys
+  size_t key_bytes_ = 0;
 };
 
 Table::Table(Spec spec) : spec_(std::move(spec)), contents_(std::make_unique<Contents>(spec_)) {}

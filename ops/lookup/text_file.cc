@@ -5,6 +5,7 @@
 
 #include "tracefn/ops/strings/common.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/text.h"
 
 namespace tracefn::internal {
 namespace {
@@ -65,7 +66,7 @@ absl::StatusOr<Array> ParseColumn(const Lines& lines, int64_t column, const Text
       return InvalidArgument("line {} ({}) has no column {}", i + 1, Printable(lines[i]), column);
     }
     if (dtype == DType::kString) {
-      elements.mutable_elements<std::string>()[i] = *field;
+      SetText(elements.mutable_elements<std::string>()[i], *field);
       continue;
     }
     if (i == 0 && field->starts_with(kByteOrderMark)) field->remove_prefix(kByteOrderMark.size());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <string>
+#include "tracefn/runtime/core/text.h"
 
 namespace tracefn::internal {
 namespace {
@@ -59,7 +60,7 @@ bool ForEachField(std::string_view message, uint64_t last, const auto& visit) {
 // Each of these reads one field of a list, which may hold many numbers, and adds to `count`.
 
 bool ReadStrings(const Field& field, std::string* elements, int64_t room, int64_t& count) {
-  if (count < room) elements[count] = field.bytes;
+  if (count < room) SetText(elements[count], field.bytes);
   ++count;
   return field.type == kDelimited;
 }

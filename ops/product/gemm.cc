@@ -279,6 +279,7 @@ void Gemm::RunTiles(const GemmOperands& operands, Range rows, Range columns, flo
       block.upcoming_size = next_depth.size * kernels_->PaddedColumns(next_part.size);
     }
     kernels_->multiply(block);
+    if (next_part.size > 0) CheckInterrupt();
     depth = next_depth;
     part = next_part;
   }
@@ -305,6 +306,7 @@ int64_t Gemm::RunSparse(const GemmOperands& operands, Range rows, Range columns,
           .accumulate = k > 0};
       if (depth.end() < p_.depth) block.output.epilogue = &kNoEpilogue;
       sparse_->multiply(block, scratch);
+      CheckInterrupt();
     }
   }
   return columns.size;

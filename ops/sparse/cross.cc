@@ -1,5 +1,4 @@
 // Feature crosses: in each row, every combination of one feature from each column.
-#include <absl/strings/str_cat.h>
 #include <farmhash.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include "tracefn/ops/sparse/sparse_ops.h"
 #include "tracefn/ops/strings/common.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/text.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -82,9 +82,9 @@ struct Column {
 
   void AppendTo(std::string& text, int64_t feature) const {
     if (is_text) {
-      text += static_cast<const std::string*>(values)[feature];
+      AppendText(text, static_cast<const std::string*>(values)[feature]);
     } else {
-      absl::StrAppend(&text, static_cast<const int64_t*>(values)[feature]);
+      AppendText(text, std::to_string(static_cast<const int64_t*>(values)[feature]));
     }
   }
 
@@ -194,7 +194,7 @@ class CrossKernel final : public Kernel {
                    std::string_view separator, std::string& text) {
     text.clear();
     for (size_t i = 0; i < columns.size(); ++i) {
-      if (i > 0) text += separator;
+      if (i > 0) AppendText(text, separator);
       columns[i].AppendTo(text, features[i]);
     }
   }

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "tracefn/runtime/core/text.h"
 #include "tracefn/runtime/op/context.h"
 #include "tracefn/runtime/op/kernel.h"
 
@@ -13,6 +14,7 @@ namespace tracefn::internal {
 
 // A kernel that calls map(text, result) for each string of input 0 and its element of output 0.
 // If `map` returns a status it runs on one thread, so that the first bad element is the one named.
+// It writes a string as WriteText allows.
 template <typename Result, typename Map>
 KernelPtr MapStrings(const PrepareContext& context, double nanos_each, Map map) {
   const int64_t count = context.shape(0).num_elements();
@@ -20,12 +22,19 @@ KernelPtr MapStrings(const PrepareContext& context, double nanos_each, Map map) 
   return MakeKernel(needs, [=, map = std::move(map)](const RunArgs& args) -> absl::Status {
     const auto* texts = args.in<std::string>(0);
     auto* results = args.out<Result>();
-    if constexpr (std::is_void_v<decltype(map(*texts, *results))>) {
+    const auto map_one = [&](int64_t i) {
+      if constexpr (std::is_same_v<Result, std::string>) {
+        return WriteText(results[i], [&] { return map(texts[i], results[i]); });
+      } else {
+        return map(texts[i], results[i]);
+      }
+    };
+    if constexpr (std::is_void_v<decltype(map_one(0))>) {
       args.parallel.ForRanges(count, nanos_each, [&](int64_t begin, int64_t end, int) {
-        for (int64_t i = begin; i < end; ++i) map(texts[i], results[i]);
+        for (int64_t i = begin; i < end; ++i) map_one(i);
       });
     } else {
-      for (int64_t i = 0; i < count; ++i) RETURN_IF_ERROR(map(texts[i], results[i]));
+      for (int64_t i = 0; i < count; ++i) RETURN_IF_ERROR(map_one(i));
     }
     return absl::OkStatus();
   });

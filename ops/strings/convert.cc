@@ -12,6 +12,7 @@
 #include "tracefn/ops/strings/common.h"
 #include "tracefn/ops/strings/string_ops.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/text.h"
 #include "tracefn/runtime/core/visit.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
@@ -96,7 +97,8 @@ absl::StatusOr<KernelPtr> PrepareAsString(PrepareContext& context) {
   return MakeKernel({.nanos = nanos * static_cast<double>(count)}, [=](const RunArgs& args) {
     args.parallel.ForRanges(count, nanos, [&](int64_t begin, int64_t end, int) {
       for (int64_t i = begin; i < end; ++i) {
-        write(format, Advance(dtype, args.inputs[0], i), args.out<std::string>()[i]);
+        std::string& text = args.out<std::string>()[i];
+        WriteText(text, [&] { write(format, Advance(dtype, args.inputs[0], i), text); });
       }
     });
   });

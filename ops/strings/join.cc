@@ -3,6 +3,7 @@
 
 #include "tracefn/ops/strings/common.h"
 #include "tracefn/ops/strings/string_ops.h"
+#include "tracefn/runtime/core/text.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -37,9 +38,10 @@ absl::StatusOr<KernelPtr> PrepareJoin(PrepareContext& context) {
     args.parallel.ForRanges(count, nanos, [&](int64_t begin, int64_t end, int) {
       for (int64_t i = begin; i < end; ++i) {
         std::string& joined = args.out<std::string>()[i];
-        joined = args.in<std::string>(0)[i * steps[0]];
+        SetText(joined, args.in<std::string>(0)[i * steps[0]]);
         for (int input = 1; input < std::ssize(steps); ++input) {
-          joined.append(separator).append(args.in<std::string>(input)[i * steps[input]]);
+          AppendText(joined, separator);
+          AppendText(joined, args.in<std::string>(input)[i * steps[input]]);
         }
       }
     });
@@ -123,8 +125,8 @@ absl::StatusOr<KernelPtr> PrepareReduceJoin(PrepareContext& context) {
         std::string& joined = args.out<std::string>()[i];
         joined.clear();
         for (int64_t piece = 0; piece < pieces.count(); ++piece) {
-          if (piece > 0) joined += separator;
-          joined += args.in<std::string>(0)[first + pieces.OffsetOf(piece)];
+          if (piece > 0) AppendText(joined, separator);
+          AppendText(joined, args.in<std::string>(0)[first + pieces.OffsetOf(piece)]);
         }
       }
     });
@@ -185,10 +187,11 @@ class NGramKernel final : public Kernel {
 
   void Join(std::span<const std::string> tokens, int64_t first, int64_t width,
             std::string& ngram) const {
+    CheckInterrupt();
     ngram.clear();
     for (int64_t i = first; i < first + width; ++i) {
-      if (i > first) ngram += separator_;
-      ngram += i < 0 ? left_pad_ : i < std::ssize(tokens) ? tokens[i] : right_pad_;
+      if (i > first) AppendText(ngram, separator_);
+      AppendText(ngram, i < 0 ? left_pad_ : i < std::ssize(tokens) ? tokens[i] : right_pad_);
     }
   }
 

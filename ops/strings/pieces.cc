@@ -6,6 +6,7 @@
 
 #include "tracefn/ops/strings/common.h"
 #include "tracefn/ops/strings/string_ops.h"
+#include "tracefn/runtime/core/text.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -123,7 +124,7 @@ absl::StatusOr<KernelPtr> PrepareSubstr(PrepareContext& context) {
         return InvalidArgument("pos {} out of range for string b'{}' at index {}", number(1),
                                Printable(text), i);
       }
-      args.out<std::string>()[i] = *part;
+      SetText(args.out<std::string>()[i], *part);
     }
     return absl::OkStatus();
   });
@@ -202,7 +203,7 @@ KernelPtr MakeSplitKernel(const PrepareContext& context, auto split) {
     args.parallel.ForRanges(rows, kNanosPerRow, [&](int64_t begin, int64_t end, int) {
       std::string* next = values + splits[begin];
       for (int64_t row = begin; row < end; ++row) {
-        split(texts[row], separator, [&](std::string_view token) { *next++ = token; });
+        split(texts[row], separator, [&](std::string_view token) { SetText(*next++, token); });
       }
     });
     return WriteSparseRows(splits, args, 0, 2);

@@ -3,6 +3,7 @@
 
 #include "tracefn/ops/strings/common.h"
 #include "tracefn/ops/strings/string_ops.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -35,11 +36,30 @@ absl::StatusOr<KernelPtr> PrepareFullMatch(PrepareContext& context) {
   });
 }
 
+// Each match may add the rewrite, with itself in the place of each of the rewrite's references.
+void CheckRoomToReplace(const std::string& text, const RE2& pattern, const std::string& rewrite,
+                        bool global) {
+  constexpr size_t kHarmlessGrowth = 1 << 20;
+  if (rewrite.size() <= kHarmlessGrowth / (2 * text.size() + 1)) return;
+  const auto references = static_cast<size_t>(std::ranges::count(rewrite, '\\'));
+  size_t most = text.size();
+  re2::StringPiece match;
+  for (size_t at = 0;
+       at <= text.size() && pattern.Match(text, at, text.size(), RE2::UNANCHORED, &match, 1);) {
+    CheckInterrupt();
+    most += rewrite.size() + references * match.size();
+    if (!global) break;
+    at = match.data() - text.data() + std::max<size_t>(match.size(), 1);
+  }
+  CheckRoom(most);
+}
+
 absl::StatusOr<KernelPtr> PrepareReplace(PrepareContext& context) {
   ASSIGN_OR_RETURN(const std::shared_ptr<const RE2> pattern, CompilePattern(context));
   const std::string& rewrite = Parameter(context, 2, "rewrite");
   const bool global = context.attr<bool>("replace_global");
   return MapStrings<std::string>(context, 300, [=](const std::string& text, std::string& result) {
+    CheckRoomToReplace(text, *pattern, rewrite, global);
     result = text;
     if (global) {
       RE2::GlobalReplace(&result, *pattern, rewrite);

@@ -6,6 +6,7 @@
 
 #include "tracefn/ops/strings/common.h"
 #include "tracefn/ops/strings/string_ops.h"
+#include "tracefn/runtime/core/text.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -238,6 +239,7 @@ absl::StatusOr<KernelPtr> PrepareEncode(PrepareContext& context) {
     for (int64_t row = 0; row < rows; ++row) {
       std::string& text = args.out<std::string>()[row];
       text.clear();
+      const size_t capacity = text.capacity();
       for (int64_t i = splits[row]; i < splits[row + 1]; ++i) {
         const int32_t code_point = args.in<int32_t>(0)[i];
         if (IsCharacter(code_point)) {
@@ -254,6 +256,7 @@ absl::StatusOr<KernelPtr> PrepareEncode(PrepareContext& context) {
           append(fits ? code_point : kReplacement, text);
         }
       }
+      SettleText(text, capacity);
     }
     return absl::OkStatus();
   });

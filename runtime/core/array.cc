@@ -1,11 +1,13 @@
 #include "tracefn/runtime/core/array.h"
 
+#include <absl/base/config.h>
 #include <sys/mman.h>
 
 #include <memory>
 #include <new>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/core/shape.h"
 
 namespace tracefn::internal {
@@ -14,7 +16,7 @@ namespace {
 constexpr size_t kHeaderBytes = 128;
 constexpr size_t kSmallDataBytes = 256;
 
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || ABSL_HAVE_FEATURE(address_sanitizer)
 constexpr int kCachedBlocks = 0;  // reuse would hide a use after free
 #else
 constexpr int kCachedBlocks = 64;
@@ -90,6 +92,7 @@ struct Array::Block : Header {
     for (int64_t dim : shape.dims()) size *= dim;
     const size_t bytes = with_elements ? static_cast<size_t>(size) * SizeOf(dtype) : 0;
     Shape copy = shape;  // may throw, so it comes before the allocation
+    ClaimMemory(kHeaderBytes + bytes);
     auto* block = new (NewBlock(bytes)) Block{{1, dtype, false, size, nullptr, nullptr},
                                               std::move(copy),
                                               {},
@@ -101,6 +104,16 @@ struct Array::Block : Header {
       block->data = start + (-reinterpret_cast<uintptr_t>(start) & (kAlignment - 1));
     }
     return block;
+  }
+
+  // What the memory meter has been told of.
+  size_t ClaimedBytes() const {
+    if (!has_elements) return kHeaderBytes;
+    size_t bytes = kHeaderBytes + static_cast<size_t>(size) * SizeOf(dtype);
+    for (int64_t i = 0; dtype == DType::kString && i < size; ++i) {
+      bytes += static_cast<const std::string*>(data)[i].capacity() - std::string().capacity();
+    }
+    return bytes;
   }
 
   Shape own_shape;
@@ -151,6 +164,7 @@ void Array::Release() noexcept {
     return;
   }
   auto* block = static_cast<Block*>(header_);
+  if (MemoryMeter* meter = current_meter) meter->Release(block->ClaimedBytes());
   if (block->dtype == DType::kString && block->has_elements) {
     std::destroy_n(static_cast<std::string*>(block->data), block->size);
   } else if (kHandleTypes.contains(block->dtype) && block->has_elements) {

@@ -1,31 +1,21 @@
 #include "tracefn/runtime/core/array_util.h"
 
-#include <unistd.h>
-
 #include <new>
 
+#include "tracefn/runtime/core/limits.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/core/visit.h"
 
 namespace tracefn::internal {
-namespace {
-
-int64_t PhysicalMemory() {
-  static const int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-  return bytes > 0 ? bytes : std::numeric_limits<int64_t>::max();
-}
-
-}  // namespace
 
 absl::Status CheckAllocatable(DType dtype, const Shape& shape) {
   RETURN_IF_ERROR(Validate(shape));
   if (!shape.is_static()) return InvalidArgument("shape {} is not fully defined", shape);
   if (SizeOf(dtype) == 0) return Unimplemented("dtype {} is not supported", NameOf(dtype));
   const int64_t bytes = shape.num_elements() * static_cast<int64_t>(SizeOf(dtype));
-  // The system may grant more than it has, and kill the process when the pages are touched.
-  if (bytes > PhysicalMemory()) {
-    return ResourceExhausted(
-        "a {} tensor of shape {} needs {} bytes, and this machine's memory has {}", NameOf(dtype),
-        shape, bytes, PhysicalMemory());
+  if (bytes > ValueOf(Limit::kCallMemory)) {
+    return ResourceExhausted("a {} tensor of shape {} needs {} bytes of memory, which is past {}",
+                             NameOf(dtype), shape, bytes, Describe(Limit::kCallMemory));
   }
   return absl::OkStatus();
 }
@@ -34,8 +24,9 @@ absl::StatusOr<Array> Allocate(DType dtype, const Shape& shape) {
   RETURN_IF_ERROR(CheckAllocatable(dtype, shape));
   try {
     return Array(dtype, shape);
-  } catch (const std::bad_alloc&) {
-    return ResourceExhausted("out of memory for a {} tensor of shape {}", NameOf(dtype), shape);
+  } catch (const std::bad_alloc& error) {
+    return WithContext(OutOfMemory(error),
+                       fmt::format("a {} tensor of shape {}", NameOf(dtype), shape));
   }
 }
 
@@ -74,7 +65,7 @@ bool Identical(const Array& a, const Array& b) {
 
 void CopyElements(DType dtype, const void* from, int64_t count, void* to) {
   if (dtype == DType::kString) {
-    std::copy_n(static_cast<const std::string*>(from), count, static_cast<std::string*>(to));
+    std::copy_n(static_cast<const Text*>(from), count, static_cast<Text*>(to));
   } else if (kHandleTypes.contains(dtype)) {
     std::copy_n(static_cast<const Handle*>(from), count, static_cast<Handle*>(to));
   } else if (count > 0) {

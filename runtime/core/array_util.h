@@ -14,7 +14,7 @@ namespace tracefn::internal {
 // Of fresh arrays and of scratch memory. Views and callers' memory are aligned only to an element.
 inline constexpr size_t kAlignment = 64;
 
-// Refuses a shape that is not valid and static, or that needs more than the machine's memory.
+// Refuses a shape that is not valid and static, or that needs more memory than a call may have.
 absl::Status CheckAllocatable(DType dtype, const Shape& shape);
 
 // An uninitialized array, or the error of CheckAllocatable or of the allocation.

@@ -12,6 +12,9 @@
 #include <exception>
 #include <thread>
 
+#include "tracefn/runtime/core/memory_meter.h"
+#include "tracefn/runtime/core/rounding.h"
+
 namespace tracefn::internal {
 namespace {
 
@@ -67,18 +70,28 @@ class FloatMode {
 
 class Job {
  public:
-  Job(int64_t tasks, absl::FunctionRef<void(int64_t, int)> body) : tasks_(tasks), body_(body) {}
+  Job(int64_t tasks, absl::FunctionRef<void(int64_t, int)> body) : tasks_(tasks), body_(body) {
+    if (meter_ != nullptr) meter_->Share();
+  }
 
   // In the caller's mode, or the result would depend on which thread took which task.
   void Help() {
     mode_.Adopt();
+    current_watch = watch_;
+    current_meter = meter_;
     Work(helpers_.fetch_add(1, std::memory_order_relaxed) + 1);
+    current_watch = nullptr;
+    current_meter = nullptr;
   }
 
   void Work(int worker) {
     try {
-      for (int64_t task = Take(); task < tasks_; task = Take()) body_(task, worker);
+      for (int64_t task = Take(); task < tasks_; task = Take()) {
+        CheckInterrupt();
+        body_(task, worker);
+      }
     } catch (...) {
+      next_.store(tasks_, std::memory_order_relaxed);
       if (!failed_.exchange(true)) exception_ = std::current_exception();
     }
   }
@@ -93,6 +106,8 @@ class Job {
   const int64_t tasks_;
   const absl::FunctionRef<void(int64_t, int)> body_;
   const FloatMode mode_ = {};
+  const Watch* const watch_ = current_watch;
+  MemoryMeter* const meter_ = current_meter;
   std::atomic<int64_t> next_ = 0;
   std::atomic<int> helpers_ = 0;
   std::atomic<bool> failed_ = false;
@@ -188,7 +203,29 @@ void Worker::Start() {
 
 }  // namespace
 
+void Parallel::ForLongRanges(int64_t count, double nanos,
+                             absl::FunctionRef<void(int64_t, int64_t, int)> body) const {
+  // More ranges than threads, so that one that starts late does not hold up the rest.
+  constexpr int kRangesPerThread = 4;
+  const int threads = ThreadsFor(nanos);
+  double ranges = threads == 1 ? 1 : kRangesPerThread * threads;
+  if (IsWatched()) ranges = std::max(ranges, nanos / kNanosBetweenChecks);
+  ranges = std::min(ranges, static_cast<double>(count));
+  if (!(ranges >= 2)) return body(0, count, 0);
+  const int64_t length = DivideUp(count, static_cast<int64_t>(ranges));
+  Parallel(threads).For(DivideUp(count, length), [&](int64_t task, int worker) {
+    body(task * length, std::min(count, (task + 1) * length), worker);
+  });
+}
+
 void Parallel::ForOnPool(int64_t tasks, absl::FunctionRef<void(int64_t, int)> body) const {
+  if (threads_ == 1) {
+    for (int64_t task = 0; task < tasks; ++task) {
+      CheckInterrupt();
+      body(task, 0);
+    }
+    return;
+  }
   Job job(tasks, body);
   const int64_t wanted = std::min<int64_t>(threads_, tasks) - 1;
   const int pool_size = std::min(std::max(threads_, AvailableCores()) - 1, kMaxWorkers);

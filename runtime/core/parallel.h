@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "tracefn/runtime/core/interrupt.h"
+#include "tracefn/runtime/core/machine.h"
+
 namespace tracefn::internal {
 
 // Work shorter than this gains less from another thread than handing it over costs.
 inline constexpr double kNanosWorthAThread = 6000;
-
-// The cores that this process may use, by its CPU affinity and its cgroup's quota.
-int AvailableCores();
 
 // Leave to use up to `threads` threads, the calling one included. The pool starts a thread when it
 // is first needed. A busy pool is no error: the caller then does more of the work itself.
@@ -29,28 +29,29 @@ class Parallel {
 
   // Calls body(task, worker) for each task in [0, tasks), and returns when all are done. Calls that
   // overlap in time differ in `worker`, which is below threads(): use it to index scratch memory.
-  // Allocates nothing. An exception from `body` is rethrown here.
+  // Allocates nothing. An exception from `body` is rethrown here. It checks for an interrupt
+  // between tasks.
   template <typename Body>
   void For(int64_t tasks, Body&& body) const {
-    if (threads_ > 1 && tasks > 1) return ForOnPool(tasks, body);
+    if (tasks > 1 && (threads_ > 1 || IsWatched())) return ForOnPool(tasks, body);
     for (int64_t task = 0; task < tasks; ++task) body(task, 0);
   }
 
   // Calls body(begin, end, worker) on ranges that cover [0, count): on one, if the work is short.
   template <typename Body>
   void ForRanges(int64_t count, double nanos_per_item, Body&& body) const {
-    const int threads = threads_ == 1 ? 1 : ThreadsFor(static_cast<double>(count) * nanos_per_item);
-    if (threads == 1) return body(int64_t{0}, count, 0);
-    // More ranges than threads, so that one that starts late does not hold up the rest.
-    const int64_t length = (count + kRangesPerThread * threads - 1) / (kRangesPerThread * threads);
-    Parallel(threads).For((count + length - 1) / length, [&](int64_t task, int worker) {
-      body(task * length, std::min(count, (task + 1) * length), worker);
-    });
+    const double nanos = static_cast<double>(count) * nanos_per_item;
+    if (nanos < (threads_ == 1 ? kNanosBetweenChecks : 2 * kNanosWorthAThread)) {
+      return body(int64_t{0}, count, 0);
+    }
+    ForLongRanges(count, nanos, body);
   }
 
  private:
-  static constexpr int64_t kRangesPerThread = 4;
+  static constexpr double kNanosBetweenChecks = 250'000;
 
+  void ForLongRanges(int64_t count, double nanos,
+                     absl::FunctionRef<void(int64_t, int64_t, int)> body) const;
   void ForOnPool(int64_t tasks, absl::FunctionRef<void(int64_t, int)> body) const;
 
   int threads_;

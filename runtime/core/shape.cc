@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tracefn/runtime/core/limits.h"
+
 namespace tracefn::internal {
 namespace {
 
@@ -52,9 +54,9 @@ bool Compatible(const Shape& a, const Shape& b) {
 }
 
 absl::Status Validate(const Shape& shape) {
-  if (shape.rank() > kMaxRank) {
-    return InvalidArgument("a tensor of rank {} is past the limit of {} dimensions", shape.rank(),
-                           kMaxRank);
+  if (shape.rank() > 1 && shape.rank() > ValueOf(Limit::kRank)) {
+    return InvalidArgument("a tensor of {} dimensions is past {}", shape.rank(),
+                           Describe(Limit::kRank));
   }
   int64_t count = 1;
   for (int64_t dim : shape.dims()) {

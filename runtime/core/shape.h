@@ -28,7 +28,7 @@ int64_t MultiplyDims(int64_t a, int64_t b);
 
 using Dims = absl::InlinedVector<int64_t, 6>;
 
-// TensorFlow's limit.
+// TensorFlow's limit. Limit::kRank may be lower.
 inline constexpr int kMaxRank = 254;
 // Leaves room to multiply a count by any element size.
 inline constexpr int64_t kMaxElements = int64_t{1} << 56;

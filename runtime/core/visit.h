@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "tracefn/runtime/core/dtype.h"
+#include "tracefn/runtime/core/text.h"
 
 namespace tracefn::internal {
 
@@ -42,10 +43,10 @@ struct [[gnu::may_alias]] Opaque {
   unsigned char bytes[kBytes];
 };
 
-// Like Visit, for code that only moves elements: T is Opaque<1, 2, 4, 8 or 16>, or std::string.
+// Like Visit, for code that only moves elements: T is Opaque<1, 2, 4, 8 or 16>, or Text.
 // T{} is the dtype's zero.
 decltype(auto) VisitBySize(DType dtype, auto&& visitor) {
-  if (dtype == DType::kString) return visitor.template operator()<std::string>();
+  if (dtype == DType::kString) return visitor.template operator()<Text>();
   switch (SizeOf(dtype)) {
     case 1:
       return visitor.template operator()<Opaque<1>>();

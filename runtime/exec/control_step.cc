@@ -1,3 +1,5 @@
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 
 #include "tracefn/runtime/core/array_util.h"
@@ -79,8 +81,9 @@ class BodyRunner {
     std::vector<Shape> shapes;
     for (const Argument& argument : arguments) shapes.push_back(*argument.shape);
     workspace_.reset();
-    ASSIGN_OR_RETURN(workspace_, Workspace::Create(plans_->PlanFor(shapes)));
-    in_place_ = ResultsInPlace(workspace_->plan());
+    std::shared_ptr<const Plan> plan = plans_->PlanFor(shapes);
+    in_place_ = ResultsInPlace(*plan);
+    ASSIGN_OR_RETURN(workspace_, Workspace::Create(std::move(plan)));
     return absl::OkStatus();
   }
 
@@ -107,20 +110,21 @@ class ControlStep final : public LiveStep {
   }
 
   absl::Status Run(Profile* profile) override {
+    const absl::Cleanup drop = [this] { DropAllVariants(); };
     ReadArguments();
-    absl::Status status = node().Is(kLoop) ? RunLoop(profile) : RunBranch(profile);
-    DropVariants(held_);
-    DropVariants(results_);
-    return status;
+    return node().Is(kLoop) ? RunLoop(profile) : RunBranch(profile);
   }
 
  private:
   bool RehearseOnInputs(bool) override {
+    const absl::Cleanup drop = [this] { DropAllVariants(); };
     ReadArguments();
-    const bool has_outputs = node().Is(kLoop) ? RehearseLoop() : RehearseBranches();
+    return node().Is(kLoop) ? RehearseLoop() : RehearseBranches();
+  }
+
+  void DropAllVariants() {
     DropVariants(held_);
     DropVariants(results_);
-    return has_outputs;
   }
 
   // One turn, whatever the condition says.

@@ -1,6 +1,7 @@
 #include "tracefn/runtime/exec/interpret.h"
 
 #include "tracefn/runtime/core/hash_table.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/core/parallel.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/eager.h"
@@ -87,6 +88,7 @@ absl::StatusOr<Arrays> RunNode(const Node& node, Arrays inputs, const Setting& s
 }
 
 absl::StatusOr<Arrays> RunGraph(const Graph& graph, Arrays inputs, const Setting& setting) {
+  CheckInterrupt();  // a loop may have no op that does
   LiveValues values;
   for (size_t i = 0; i < inputs.size(); ++i)
     values.Put(graph.inputs()[i]->output(), std::move(inputs[i]));
@@ -126,6 +128,7 @@ absl::Status CheckInput(const Graph& graph, int index, DType dtype, const Shape&
 
 absl::StatusOr<std::vector<Array>> Interpret(const Graph& graph, std::span<const Array> inputs,
                                              int threads, const ValueObserver& observer) {
+  MemoryMeter meter;
   RETURN_IF_ERROR(CheckInputCount(graph, inputs.size()));
   for (int i = 0; i < std::ssize(inputs); ++i) {
     RETURN_IF_ERROR(CheckInput(graph, i, inputs[i].dtype(), inputs[i].shape()));

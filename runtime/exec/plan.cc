@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/exec/joins.h"
 #include "tracefn/runtime/exec/list_order.h"
 #include "tracefn/runtime/exec/placement.h"
@@ -118,7 +119,8 @@ class Planner {
     // A node that reads only the graph's own constants has been offered for folding before.
     const bool is_new =
         std::ranges::any_of(node.inputs(), [](Value input) { return !input.constant(); });
-    if (const auto folded = is_new ? FoldedOutputs(node, inputs, outputs) : std::nullopt) {
+    if (const auto folded =
+            is_new ? FoldedOutputs(node, inputs, outputs, folding_) : std::nullopt) {
       for (int i = 0; i < node.num_outputs(); ++i) SetConstant(node.output(i), (*folded)[i]);
       return;
     }
@@ -259,6 +261,7 @@ class Planner {
   }
 
   Plan plan_;
+  FoldingBudget folding_;
   std::vector<size_t> first_tensor_;  // by a node's position
   std::vector<Tensor> tensors_;
   int64_t symbols_ = 0;
@@ -268,6 +271,7 @@ class Planner {
 
 std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Graph> graph,
                                      std::span<const Shape> inputs, PlanOptions options) {
+  MemoryMeter meter;
   return std::make_shared<const Plan>(Planner(std::move(graph), std::move(options)).Run(inputs));
 }
 

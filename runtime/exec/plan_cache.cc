@@ -7,7 +7,7 @@
 namespace tracefn::internal {
 
 std::shared_ptr<const Plan> PlanCache::PlanFor(std::span<const Shape> inputs) {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = LockOrInterrupt(mutex_);
   const auto cached = std::ranges::find_if(plans_, [&](const auto& plan) {
     return std::ranges::equal(plan->inputs, inputs, {}, &Plan::Port::shape);
   });

@@ -6,6 +6,7 @@
 #include <list>
 #include <mutex>
 
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/exec/interpret.h"
 #include "tracefn/runtime/exec/plan_cache.h"
 #include "tracefn/runtime/passes/freeze.h"
@@ -96,7 +97,7 @@ class Program::Cache {
   }
 
   absl::StatusOr<std::unique_ptr<Workspace>> WorkspaceFor(std::span<const Shape> shapes) {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock = LockOrInterrupt(mutex_);
     if (plans_->options().IsStale()) {
       idle_.clear();
       Compile(*graph_);
@@ -118,6 +119,7 @@ class Program::Cache {
   };
 
   std::shared_ptr<const Graph> Compile(Graph graph) {
+    MemoryMeter meter;
     PlanOptions options = {options_.threads, options_.optimize.exact};
     if (HasVariables(graph)) options.stale = FreezeVariables(graph);
     Optimize(graph, options_.optimize);
@@ -153,8 +155,8 @@ absl::Status Program::Call(std::span<const Array* const> inputs, std::span<Array
     absl::Status status = CallOn(*workspace, inputs, results);
     cache_->Shelve(cache_->Swap(std::move(workspace)));
     return status;
-  } catch (const std::bad_alloc&) {
-    return ResourceExhausted("out of memory");
+  } catch (const std::bad_alloc& error) {
+    return OutOfMemory(error);
   }
 }
 

@@ -2,7 +2,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include <absl/cleanup/cleanup.h>
+
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/exec/live_step.h"
 #include "tracefn/runtime/exec/workspace.h"
 #include "tracefn/runtime/state/variable.h"
@@ -42,6 +45,7 @@ absl::Status Workspace::Rehearse(Rehearsal what) {
   if (what == Rehearsal::kBodies && std::ranges::none_of(plan_->steps, has_bodies)) {
     return absl::OkStatus();
   }
+  MemoryMeter meter(static_cast<int64_t>(plan_->arena_bytes));
   std::vector<Array> stand_ins;
   for (int i = 0; i < std::ssize(plan_->inputs); ++i) {
     ASSIGN_OR_RETURN(stand_ins.emplace_back(), Blank(plan_->inputs[i]));
@@ -57,11 +61,11 @@ absl::Status Workspace::Rehearse(Rehearsal what) {
 }
 
 void Workspace::RehearseBound(Rehearsal what) {
+  const absl::Cleanup drop = [this] { DropVariants(); };
   Zero(DType::kUInt8, memory_[0].mutable_data(), memory_[0].bytes());
   for (int i = 0; i < std::ssize(steps_); ++i) {
     if (!RehearseStep(i, what)) BlankOutputs(i);
   }
-  DropVariants();
   // Here the lanes of a stage have taken turns, so its workers are yet to start.
   for (const Stage& stage : plan_->stages) {
     Parallel(plan_->options.threads).For(std::ssize(stage.bounds) - 1, [](int64_t, int) {});
@@ -70,6 +74,7 @@ void Workspace::RehearseBound(Rehearsal what) {
 
 // Returns whether the step has given its outputs.
 bool Workspace::RehearseStep(int index, Rehearsal what) {
+  CheckInterrupt();
   const internal::Step& step = plan_->steps[index];
   const RunArgs& args = steps_[index].args;
   if (!step.bodies.empty()) return live_steps_[index]->Rehearse(/*computes=*/true);

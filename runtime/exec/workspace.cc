@@ -1,9 +1,13 @@
 #include "tracefn/runtime/exec/workspace.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <mutex>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/limits.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/exec/live_step.h"
 #include "tracefn/runtime/exec/plan.h"
 #include "tracefn/runtime/exec/profile.h"
@@ -39,9 +43,20 @@ absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(std::shared_ptr<con
 }
 
 absl::Status Workspace::AllocateMemory() {
-  absl::StatusOr<Array> arena = Allocate(DType::kUInt8, {static_cast<int64_t>(plan_->arena_bytes)});
-  if (!arena.ok()) return WithContext(arena.status(), "the intermediate values do not fit");
-  memory_.push_back(*std::move(arena));
+  fixed_bytes_ = static_cast<int64_t>(plan_->arena_bytes);
+  for (const Buffer& buffer : plan_->buffers) {
+    if (buffer.kind == Buffer::Kind::kObjects || buffer.kind == Buffer::Kind::kResult) {
+      fixed_bytes_ = AddDims(fixed_bytes_, static_cast<int64_t>(buffer.bytes));
+    }
+    may_allocate_ = may_allocate_ || kObjectTypes.contains(buffer.dtype);
+  }
+  if (fixed_bytes_ > ValueOf(Limit::kCallMemory)) {
+    return ResourceExhausted(
+        "the results and intermediate values need {} bytes of memory, which is past {}",
+        fixed_bytes_, Describe(Limit::kCallMemory));
+  }
+  ASSIGN_OR_RETURN(memory_.emplace_back(),
+                   Allocate(DType::kUInt8, {static_cast<int64_t>(plan_->arena_bytes)}));
 
   std::vector<const void*> starts(plan_->buffers.size());
   for (size_t i = 0; i < starts.size(); ++i) {
@@ -82,6 +97,7 @@ void Workspace::PointSteps() {
       steps_.back().args.allocator = step_memory_.back().get();
       continue;
     }
+    may_allocate_ = true;
     sized_.resize(plan_->buffers.size());
     live_steps_.resize(plan_->steps.size());
     const LiveStep::Setting setting = {
@@ -121,9 +137,14 @@ const Array& Workspace::PeekSizedResult(int result) const {
 bool Workspace::IsStale() const { return plan_->options.IsStale(); }
 
 absl::Status Workspace::Run() {
-  absl::Status status = RunAllSteps();
-  if (!variants_.empty()) DropVariants();
-  return status;
+  return may_allocate_ || IsWatched() ? RunGuarded() : RunAllSteps(false);
+}
+
+absl::Status Workspace::RunGuarded() {
+  MemoryMeter meter(fixed_bytes_);
+  const absl::Cleanup drop = [this] { DropVariants(); };
+  if (steps_.empty()) CheckInterrupt();  // a loop may consist of nothing else
+  return RunAllSteps(IsWatched());
 }
 
 // A list that stayed behind could not serve the next run.
@@ -131,18 +152,19 @@ void Workspace::DropVariants() {
   for (Handle* variant : variants_) *variant = nullptr;
 }
 
-[[gnu::always_inline]] inline absl::Status Workspace::RunAllSteps() {
+[[gnu::always_inline]] inline absl::Status Workspace::RunAllSteps(bool checks) {
   int done = 0;
   for (const Stage& stage : plan_->stages) {
-    RETURN_IF_ERROR(RunSteps(done, stage.bounds.front()));
+    RETURN_IF_ERROR(RunSteps(done, stage.bounds.front(), checks));
     RETURN_IF_ERROR(RunStage(stage));
     done = stage.bounds.back();
   }
-  return RunSteps(done, static_cast<int>(steps_.size()));
+  return RunSteps(done, static_cast<int>(steps_.size()), checks);
 }
 
-inline absl::Status Workspace::RunSteps(int begin, int end, Profile* profile) {
+inline absl::Status Workspace::RunSteps(int begin, int end, bool checks, Profile* profile) {
   for (int i = begin; i < end; ++i) {
+    if (checks) CheckInterrupt();
     const Step& step = steps_[i];
     absl::Status status =
         step.kernel != nullptr ? step.kernel->Run(step.args) : live_steps_[i]->Run(profile);
@@ -154,17 +176,19 @@ inline absl::Status Workspace::RunSteps(int begin, int end, Profile* profile) {
 }
 
 absl::Status Workspace::RunProfiled(Profile& profile) {
+  MemoryMeter meter(fixed_bytes_);
+  const absl::Cleanup drop = [this] { DropVariants(); };
+  CheckInterrupt();
   for (int i = 0; i < std::ssize(steps_); ++i) {
     const double counted = profile.total_nanos();
     const auto start = Profile::Clock::now();
-    RETURN_IF_ERROR(RunSteps(i, i + 1, &profile));
+    RETURN_IF_ERROR(RunSteps(i, i + 1, IsWatched(), &profile));
     const auto end = Profile::Clock::now();
     const Kernel* kernel =
         steps_[i].kernel != nullptr ? steps_[i].kernel : live_steps_[i]->kernel();
     profile.Add(plan_->steps[i].node, start, end, profile.total_nanos() - counted,
                 kernel != nullptr ? kernel->needs().flops : 0);
   }
-  DropVariants();
   return absl::OkStatus();
 }
 
@@ -174,7 +198,7 @@ absl::Status Workspace::RunStage(const Stage& stage) {
   absl::Status error;
   int64_t failed_lane = std::ssize(stage.bounds);
   Parallel(plan_->options.threads).For(std::ssize(stage.bounds) - 1, [&](int64_t lane, int) {
-    absl::Status status = RunSteps(stage.bounds[lane], stage.bounds[lane + 1]);
+    absl::Status status = RunSteps(stage.bounds[lane], stage.bounds[lane + 1], IsWatched());
     if (status.ok()) return;
     const std::lock_guard lock(mutex);
     if (lane < failed_lane) {

@@ -32,7 +32,8 @@ class Workspace {
   void BindResult(int result, void* elements);
 
   // With static shapes, no strings and one thread: no allocation, lock or system call. After an
-  // error the results are unspecified, and the workspace is still usable. May throw std::bad_alloc.
+  // error the results are unspecified, and the workspace is still usable. May throw
+  // std::bad_alloc, or what CheckInterrupt does.
   absl::Status Run();
   // The same with a clock around each step. Steps that would run side by side take turns.
   absl::Status RunProfiled(Profile& profile);
@@ -64,9 +65,10 @@ class Workspace {
   absl::Status AllocateMemory();
   void PointSteps();
   void Bind(int buffer, const void* elements);
-  absl::Status RunSteps(int begin, int end, Profile* profile = nullptr);
+  absl::Status RunGuarded();
+  absl::Status RunSteps(int begin, int end, bool checks, Profile* profile = nullptr);
   absl::Status RunStage(const Stage& stage);
-  absl::Status RunAllSteps();
+  absl::Status RunAllSteps(bool checks);
   void DropVariants();
   bool RehearseStep(int index, Rehearsal what);
   void BlankOutputs(int index);
@@ -84,6 +86,8 @@ class Workspace {
   std::vector<std::unique_ptr<LiveStep>> live_steps_;     // by step
   std::vector<std::unique_ptr<StepMemory>> step_memory_;  // of the other steps that make variants
   std::vector<Handle*> variants_;                         // those among the objects
+  int64_t fixed_bytes_ = 0;  // of the arena, the objects and the results
+  bool may_allocate_ = false;
 };
 
 }  // namespace tracefn::internal

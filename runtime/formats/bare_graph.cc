@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/limits.h"
 #include "tracefn/runtime/core/rounding.h"
 #include "tracefn/runtime/formats/file.h"
 #include "tracefn/runtime/formats/file_kind.h"
@@ -162,7 +163,9 @@ BareGraph TakeOutWeights(std::string_view file, Array& buffer) {
 std::optional<BareGraph> ReadLargeGraph(const std::string& path) {
   std::error_code has_no_size;
   const size_t size = std::filesystem::file_size(path, has_no_size);
-  if (has_no_size || size < kLeastFileBytes || size > INT_MAX) return std::nullopt;
+  if (has_no_size || size < kLeastFileBytes || size > INT_MAX || !CheckFileSize(path, size).ok()) {
+    return std::nullopt;
+  }
   const auto close = [](std::FILE* file) { std::fclose(file); };
   const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"), close);
   if (file == nullptr || std::ungetc(std::fgetc(file.get()), file.get()) != kNodeOfGraph) return {};

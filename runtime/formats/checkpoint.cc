@@ -9,6 +9,8 @@
 
 #include "tracefn/proto/checkpoint.pb.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/interrupt.h"
+#include "tracefn/runtime/core/text.h"
 #include "tracefn/runtime/formats/crc32c.h"
 #include "tracefn/runtime/formats/file_kind.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
@@ -169,7 +171,7 @@ std::optional<uint32_t> DecodeStrings(std::string_view bytes, std::span<std::str
   bytes.remove_prefix(4);
   for (size_t i = 0; i < strings.size(); ++i) {
     if (lengths[i] > bytes.size()) return std::nullopt;
-    strings[i] = bytes.substr(0, lengths[i]);
+    SetText(strings[i], bytes.substr(0, lengths[i]));
     bytes.remove_prefix(lengths[i]);
   }
   return crc;
@@ -187,6 +189,7 @@ absl::StatusOr<Array> ReadPiece(const ModelFiles& files, DType dtype, const Piec
   }
   uint32_t crc = 0;
   for (size_t done = 0; done < piece.size; done += kChunkBytes) {
+    CheckInterrupt();
     const std::span chunk(static_cast<char*>(array.mutable_data()) + done,
                           std::min<size_t>(kChunkBytes, piece.size - done));
     RETURN_IF_ERROR(files.ReadAt(piece.file, piece.offset + done, std::as_writable_bytes(chunk)));

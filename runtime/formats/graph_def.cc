@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/runtime/formats/attr_proto.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
 
@@ -14,6 +15,7 @@ namespace {
 constexpr int kLastProducerWithoutScalarPlaceholders = 21;
 
 SourceNode ToSourceNode(const proto::NodeDef& message, int producer) {
+  CheckInterrupt();
   SourceNode node = {.name = message.name(),
                      .op = message.op(),
                      .inputs = {message.input().begin(), message.input().end()}};

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/text.h"
 #include "tracefn/runtime/core/visit.h"
 
 namespace tracefn::internal {
@@ -98,8 +99,15 @@ absl::StatusOr<Array> ReadList(DType dtype, const Shape& shape, const proto::Ten
   ASSIGN_OR_RETURN(Array array, Allocate(dtype, shape));
   Visit<kAllTypes>(dtype, [&]<typename T>() {
     const std::span<T> elements = array.mutable_elements<T>();
-    for (int i = 0; i < listed; ++i) elements[i] = ListedElement<T>(message, i);
-    std::ranges::fill(elements.subspan(listed), listed > 0 ? elements[listed - 1] : T{});
+    if constexpr (std::is_same_v<T, std::string>) {
+      for (int64_t i = 0; listed > 0 && i < size; ++i) {
+        SetText(elements[i],
+                message.string_val(static_cast<int>(std::min<int64_t>(i, listed - 1))));
+      }
+    } else {
+      for (int i = 0; i < listed; ++i) elements[i] = ListedElement<T>(message, i);
+      std::ranges::fill(elements.subspan(listed), listed > 0 ? elements[listed - 1] : T{});
+    }
   });
   return array;
 }
@@ -121,7 +129,7 @@ absl::StatusOr<Array> ReadStringContent(const Shape& shape, std::string_view con
   ASSIGN_OR_RETURN(Array array, Allocate(DType::kString, shape));
   for (size_t i = 0; i < lengths.size(); ++i) {
     if (lengths[i] > rest.size()) return mismatch();
-    array.mutable_elements<std::string>()[i] = rest.substr(0, lengths[i]);
+    SetText(array.mutable_elements<std::string>()[i], rest.substr(0, lengths[i]));
     rest.remove_prefix(lengths[i]);
   }
   if (!rest.empty()) return mismatch();

@@ -2,15 +2,12 @@
 
 #include <algorithm>
 
+#include "tracefn/runtime/core/limits.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/op/structural.h"
 
 namespace tracefn::internal {
 namespace {
-
-constexpr int kMaxCallDepth = 1000;
-// Passes and plans recurse into bodies, so this bounds the stack.
-constexpr int kMaxBodyDepth = 64;
 
 // The nodes of a body are often named within the scope of their owner already.
 bool SharesScope(std::string_view name, std::string_view owner) {
@@ -56,9 +53,14 @@ absl::StatusOr<Frame*> Frames::Enter(const Frame& caller, const SourceNode& call
     }
     ++(outer->body_arguments ? bodies : calls);
   }
-  if (calls > kMaxCallDepth || bodies >= kMaxBodyDepth) {
-    return ResourceExhausted("functions nest deeper than the limit of {} calls or {} bodies",
-                             kMaxCallDepth, kMaxBodyDepth);
+  // The top frame counts as a call, and the new one is not counted yet.
+  const bool is_call = IsCall(call);
+  if (is_call && calls > ValueOf(Limit::kCallDepth)) {
+    return ResourceExhausted("function calls nest deeper than {}", Describe(Limit::kCallDepth));
+  }
+  if (!is_call && bodies >= ValueOf(Limit::kNesting)) {
+    return ResourceExhausted("conditionals and loops nest deeper than {}",
+                             Describe(Limit::kNesting));
   }
   auto found = indices_.find(&function);
   if (found == indices_.end()) {

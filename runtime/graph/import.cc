@@ -11,6 +11,9 @@
 #include <map>
 #include <tuple>
 
+#include "tracefn/runtime/core/interrupt.h"
+#include "tracefn/runtime/core/limits.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/graph/declared.h"
 #include "tracefn/runtime/graph/frame.h"
 #include "tracefn/runtime/graph/import_control.h"
@@ -28,7 +31,7 @@ namespace {
 // long.
 constexpr size_t kNameBytesPerNode = 100;
 // A branch that fails gives its nodes back, but not the time that they took.
-constexpr size_t kMaxVisitedNodes = size_t{4} * kMaxInlinedNodes;
+constexpr size_t kVisitsPerNode = 4;
 
 constexpr size_t kNodesPerEntry = 8;
 
@@ -44,10 +47,11 @@ struct Session {
   absl::Status Count(size_t nodes) {
     held_nodes += nodes;
     visited_nodes += nodes;
-    if (held_nodes <= kMaxInlinedNodes && visited_nodes <= kMaxVisitedNodes)
-      return absl::OkStatus();
-    return ResourceExhausted("with its calls inlined, the graph is past the limit of {} nodes",
-                             kMaxInlinedNodes);
+    CheckInterrupt();
+    const auto most = static_cast<size_t>(ValueOf(Limit::kNodes));
+    if (held_nodes <= most && visited_nodes <= kVisitsPerNode * most) return absl::OkStatus();
+    return ResourceExhausted("with its calls inlined, the graph is larger than {}",
+                             Describe(Limit::kNodes));
   }
 
   absl::Status ListLacks() const {
@@ -407,6 +411,7 @@ class Importer {
 
 absl::StatusOr<Graph> Import(const SourceGraph& source, const Endpoints& endpoints,
                              const Registry& registry) {
+  MemoryMeter meter;
   Session session = {source, registry};
   return Importer(session).ImportTop(endpoints);
 }

@@ -11,9 +11,6 @@
 
 namespace tracefn::internal {
 
-// Import refuses a graph that has more needed nodes than this once calls are inlined.
-inline constexpr int kMaxInlinedNodes = 1'000'000;
-
 struct Feed {
   std::string tensor;  // "node" or "node:index"; inside a called function, "call/node"
   DType dtype = DType::kInvalid;

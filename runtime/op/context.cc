@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/runtime/op/kernel.h"
 #include "tracefn/runtime/op/open_op.h"
 #include "tracefn/runtime/op/signature.h"
@@ -51,6 +52,7 @@ void InferContext::set_ints(int output, std::span<const int64_t> elements) {
 Dims PrepareContext::ints(int input) const { return ReadIndices(value(input)); }
 
 absl::Status Infer(const Call& call, std::span<TensorInfo> outputs) {
+  CheckInterrupt();  // for tracing, importing, planning and eager calls alike
   InferContext context(call, outputs);
   if (call.op.infer != nullptr) {
     RETURN_IF_ERROR(call.op.infer(context));

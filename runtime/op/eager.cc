@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/op/kernel.h"
 #include "tracefn/runtime/op/signature.h"
 
@@ -89,6 +90,9 @@ absl::StatusOr<Arrays> Compute(const OpDef& op, const Attrs& attrs, std::span<co
     return ResourceExhausted("{} would take longer than the call's limit", op.name);
   }
 
+  if (kernel && options.estimated_nanos != nullptr)
+    *options.estimated_nanos = kernel->needs().nanos;
+
   Results results(dtypes, options.max_output_bytes);
   absl::InlinedVector<void*, 4> output_data(dtypes.size());
   for (size_t i = 0; i < dtypes.size() && !op.Has(kSizesOutputs); ++i) {
@@ -116,9 +120,10 @@ absl::StatusOr<Arrays> RunChecked(const OpDef& op, const Attrs& attrs,
                                   std::span<const Array> inputs, std::span<const DType> outputs,
                                   const EagerOptions& options) {
   try {
+    MemoryMeter meter;
     return Compute(op, attrs, inputs, outputs, options);
-  } catch (const std::bad_alloc&) {
-    return ResourceExhausted("out of memory");
+  } catch (const std::bad_alloc& error) {
+    return OutOfMemory(error);
   }
 }
 

@@ -18,6 +18,7 @@ struct EagerOptions {
   // Past these the call fails with ResourceExhausted before it starts. Folding sets them.
   int64_t max_output_bytes = std::numeric_limits<int64_t>::max();
   double max_nanos = std::numeric_limits<double>::infinity();
+  double* estimated_nanos = nullptr;  // is given the kernel's, if that runs
 };
 
 // The results never borrow. An error names no node: the caller adds that.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tracefn/runtime/core/limits.h"
 #include "tracefn/runtime/op/signature.h"
 
 namespace tracefn::internal {
@@ -12,8 +13,17 @@ namespace {
 constexpr int64_t kGrowthBytes = 256 << 10;
 constexpr int64_t kGrowthFactor = 4;
 constexpr double kMaxFoldNanos = 100e6;
+// Results count as work too, so that the budget bounds their memory.
+constexpr double kNanosPerByte = 1;
 
 bool IsConstant(const TensorInfo& info) { return static_cast<bool>(info.value); }
+
+size_t TextBytes(const Array& array) {
+  if (array.dtype() != DType::kString) return 0;
+  size_t bytes = 0;
+  for (const std::string& text : array.elements<std::string>()) bytes += text.size();
+  return bytes;
+}
 
 // Folding Shape(x) must not hide that computing x fails. These are the nodes that would go with
 // `node` although they do more than pass dimensions along.
@@ -35,8 +45,10 @@ std::vector<Node*> ProducersReadForShape(const Node& node) {
 
 }  // namespace
 
+FoldingBudget::FoldingBudget() : nanos(1e6 * static_cast<double>(ValueOf(Limit::kFoldingWork))) {}
+
 std::optional<Arrays> FoldedOutputs(const Node& node, std::span<const TensorInfo> inputs,
-                                    std::span<const TensorInfo> outputs) {
+                                    std::span<const TensorInfo> outputs, FoldingBudget& budget) {
   if (node.op().Has(kEffect | kStateful)) return std::nullopt;
   // A list that is a constant could never be changed in place.
   if (std::ranges::count(outputs, DType::kVariant, &TensorInfo::dtype) > 0) return std::nullopt;
@@ -45,21 +57,32 @@ std::optional<Arrays> FoldedOutputs(const Node& node, std::span<const TensorInfo
     for (const TensorInfo& output : outputs) arrays.push_back(output.value);
     return arrays;
   }
-  if (!std::ranges::all_of(inputs, IsConstant)) return std::nullopt;
-  EagerOptions limits = {.max_output_bytes = kGrowthBytes, .max_nanos = kMaxFoldNanos};
+  if (budget.nanos <= 0 || !std::ranges::all_of(inputs, IsConstant)) return std::nullopt;
+  double nanos = 0;
+  EagerOptions limits = {.max_output_bytes = kGrowthBytes,
+                         .max_nanos = std::min(kMaxFoldNanos, budget.nanos),
+                         .estimated_nanos = &nanos};
   for (const TensorInfo& input : inputs) {
     arrays.push_back(input.value);
     limits.max_output_bytes += kGrowthFactor * static_cast<int64_t>(input.value.bytes());
   }
+  limits.max_output_bytes =
+      std::min(limits.max_output_bytes, static_cast<int64_t>(budget.nanos / kNanosPerByte));
   DTypes dtypes;
   for (const TensorInfo& output : outputs) dtypes.push_back(output.dtype);
   absl::StatusOr<Arrays> results = RunChecked(node.op(), node.attrs(), arrays, dtypes, limits);
+  budget.nanos -= nanos;
   if (!results.ok()) return std::nullopt;
+  for (const Array& result : *results) {
+    if (!result.is_unique()) continue;  // a view
+    budget.nanos -= kNanosPerByte * static_cast<double>(result.bytes() + TextBytes(result));
+  }
   return *std::move(results);
 }
 
-std::optional<std::vector<Value>> Fold(Graph& graph, Node& node) {
-  std::optional<Arrays> arrays = FoldedOutputs(node, node.input_infos(), node.output_infos());
+std::optional<std::vector<Value>> Fold(Graph& graph, Node& node, FoldingBudget& budget) {
+  std::optional<Arrays> arrays =
+      FoldedOutputs(node, node.input_infos(), node.output_infos(), budget);
   if (!arrays) return std::nullopt;
   const std::vector<Node*> guarded = ProducersReadForShape(node);
   for (Node* producer : guarded) graph.SetMustRun(*producer, true);

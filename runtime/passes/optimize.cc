@@ -6,6 +6,7 @@
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/core/hash_table.h"
+#include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/runtime/graph/body_inference.h"
 #include "tracefn/runtime/graph/prune_bodies.h"
 #include "tracefn/runtime/op/control.h"
@@ -86,7 +87,8 @@ class Twins {
 
 class Optimizer {
  public:
-  Optimizer(Graph& graph, const OptimizeOptions& options) : graph_(graph), options_(options) {}
+  Optimizer(Graph& graph, const OptimizeOptions& options, FoldingBudget& budget)
+      : graph_(graph), options_(options), budget_(budget) {}
 
   void SimplifyAll() {
     graph_.Compact();
@@ -99,7 +101,7 @@ class Optimizer {
   bool HoistAll() {
     bool moved = false;
     for (Node& node : graph_.nodes()) {
-      for (Graph& body : node.bodies()) moved |= Optimizer(body, options_).HoistAll();
+      for (Graph& body : node.bodies()) moved |= Optimizer(body, options_, budget_).HoistAll();
     }
     for (Node& node : graph_.nodes()) moved |= ApplyRules(Phase::kHoist, node);
     return moved;
@@ -107,7 +109,7 @@ class Optimizer {
 
   void FuseAll() {
     for (Node& node : graph_.nodes()) {
-      for (Graph& body : node.bodies()) Optimizer(body, options_).FuseAll();
+      for (Graph& body : node.bodies()) Optimizer(body, options_, budget_).FuseAll();
       ApplyRules(Phase::kFuseAnchored, node);
     }
     graph_.Compact();
@@ -137,7 +139,7 @@ class Optimizer {
       NoteApplied("forward-identity");
       return Replace(graph_, node, node.inputs());
     }
-    if (const auto constants = Enabled("fold") ? Fold(graph_, node) : std::nullopt) {
+    if (const auto constants = Enabled("fold") ? Fold(graph_, node, budget_) : std::nullopt) {
       NoteApplied("fold");
       for (Value constant : *constants) Merge(*constant.node);
       return;
@@ -149,7 +151,7 @@ class Optimizer {
   void SimplifyControl(Node& node) {
     const auto simplify = [&](Graph& body) {
       TellBody(node, body);
-      Optimizer(body, options_).SimplifyAll();
+      Optimizer(body, options_, budget_).SimplifyAll();
     };
     if (node.Is(kBranch) && Enabled("fold")) {
       if (const std::optional<int> choice = KnownChoice(node, node.input(0).info())) {
@@ -180,6 +182,7 @@ class Optimizer {
       if (applies) NoteApplied(rule->name);
       return applies;
     };
+    CheckInterrupt();
     int count = 0;
     while (count < kMaxRewritesPerNode && !node.is_removed() && !node.is_doomed() &&
            std::ranges::any_of(node.op().rules, rewrites)) {
@@ -190,13 +193,15 @@ class Optimizer {
 
   Graph& graph_;
   const OptimizeOptions& options_;
+  FoldingBudget& budget_;
   Twins twins_;
 };
 
 }  // namespace
 
 void Optimize(Graph& graph, const OptimizeOptions& options) {
-  Optimizer optimizer(graph, options);
+  FoldingBudget budget;
+  Optimizer optimizer(graph, options, budget);
   optimizer.SimplifyAll();
   PruneBodies(graph);
   if (optimizer.HoistAll()) {

@@ -1,11 +1,13 @@
 #include "tracefn/runtime/state/environment.h"
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/limits.h"
 
 namespace tracefn::internal {
 
 absl::StatusOr<std::string> ModelFiles::ReadAll(std::string_view path) const {
   ASSIGN_OR_RETURN(const uint64_t size, Size(path));
+  RETURN_IF_ERROR(CheckFileSize(path, size));
   RETURN_IF_ERROR(CheckAllocatable(DType::kUInt8, {static_cast<int64_t>(size)}));
   std::string content(size, '\0');
   RETURN_IF_ERROR(ReadAt(path, 0, std::as_writable_bytes(std::span(content))));

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/interrupt.h"
 
 namespace tracefn::internal {
 namespace {
@@ -68,6 +69,7 @@ absl::Status VariableCell::Update(absl::FunctionRef<absl::Status(Array&)> change
   const std::lock_guard lock(mutex_);
   RETURN_IF_ERROR(EnsureValue());
   if (!value_.is_unique()) value_ = value_.Clone();
+  const Uninterrupted whole;
   RETURN_IF_ERROR(change(value_));
   NoteChange();
   return absl::OkStatus();

@@ -85,6 +85,59 @@ TEST_F(CApi, ThreadsShareASessionWhileItsCacheOverflows) {
   }
 }
 
+// y is a loop that never ends unless n0 is zero.
+std::string Endless() {
+  return Placeholder() + R"(
+    node { name: 'y' op: 'While' input: 'n0' attr { key: 'T' value { list { type: DT_FLOAT } } }
+           attr { key: 'cond' value { func { name: 'same' } } }
+           attr { key: 'body' value { func { name: 'same' } } } }
+    library { function { ret { key: 'out' value: 'in' } signature { name: 'same'
+        input_arg { name: 'in' type: DT_FLOAT } output_arg { name: 'out' type: DT_FLOAT } } } })";
+}
+
+TEST_F(CApi, TheTimeoutOfARunOrOfItsSessionEndsIt) {
+  Import(Endless());
+  float one = 1, zero = 0;
+  const TF_Buffer five_milliseconds = {"\x10\x05", 2, nullptr};
+  const TF_Output feed = At("n0"), fetch = At("y");
+  TF_Tensor* value = Lend(one);
+  TF_Tensor* result = nullptr;
+  TF_SessionRun(session_, &five_milliseconds, &feed, &value, 1, &fetch, &result, 1, nullptr, 0,
+                nullptr, status_);
+  EXPECT_EQ(TF_GetCode(status_), TF_DEADLINE_EXCEEDED) << TF_Message(status_);
+  EXPECT_EQ(Run(Lend(zero), fetch, status_), 0);
+
+  TF_SessionOptions* options = TF_NewSessionOptions();
+  TF_SetConfig(options, "\x58\x05", 2, status_);
+  TF_DeleteSession(std::exchange(session_, TF_NewSession(graph_, options, status_)), status_);
+  TF_DeleteSessionOptions(options);
+  Run(value, fetch, status_);
+  EXPECT_EQ(TF_GetCode(status_), TF_DEADLINE_EXCEEDED);
+}
+
+TEST_F(CApi, ClosingASessionCancelsItsRuns) {
+  Import(Endless());
+  const std::jthread closer([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    TF_CloseSession(session_, nullptr);
+  });
+  float one = 1;
+  Run(Lend(one), At("y"), status_);
+  EXPECT_EQ(TF_GetCode(status_), TF_CANCELLED);
+}
+
+TEST_F(CApi, LimitsCanBeSet) {
+  Import(Placeholder() + Node("n1", "Square", "'n0'") + Node("y", "Square", "'n1'"));
+  float two = 2;
+  tracefn_set_limit("node", 1, status_);
+  EXPECT_EQ(TF_GetCode(status_), TF_INVALID_ARGUMENT);
+  tracefn_set_limit("nodes", 1, status_);
+  Run(Lend(two), At("y"), status_);
+  EXPECT_THAT(TF_Message(status_), HasSubstr("the limit nodes = 1"));
+  tracefn_set_limit("nodes", 0, status_);
+  EXPECT_EQ(Run(Lend(two), At("y"), status_), 16);
+}
+
 TEST_F(CApi, ReadsTheCallersMemoryInPlace) {
   Import(Placeholder() + Node("y", "Square", "'n0'"));
   alignas(64) float numbers[] = {0, 2};

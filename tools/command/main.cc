@@ -9,6 +9,8 @@
 #include <new>
 #include <set>
 
+#include "tracefn/runtime/core/limits.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/tools/command/commands.h"
 #include "tracefn/tools/command/progress.h"
 #include "tracefn/tracer/errors.h"
@@ -64,6 +66,23 @@ void ReadShapes(const Words& words, Options& options) {
     }
     if (!is_valid)
       throw CLI::ValidationError("--shape", "expected NAME=8,224,3, got '" + word + "'");
+  }
+}
+
+absl::Status ApplyLimit(const std::string& word) {
+  const size_t equals = word.find('=');
+  int64_t value = 0;
+  if (equals == std::string::npos || !absl::SimpleAtoi(word.substr(equals + 1), &value)) {
+    return InvalidArgument("expected NAME=NUMBER, got '{}'", word);
+  }
+  ASSIGN_OR_RETURN(const Limit limit, LimitNamed(word.substr(0, equals)));
+  return SetLimit(limit, value);
+}
+
+void ApplyLimits(const Words& words) {
+  for (const std::string& word : words) {
+    const absl::Status status = ApplyLimit(word);
+    if (!status.ok()) throw CLI::ValidationError("--limit", std::string(MessageOf(status)));
   }
 }
 
@@ -131,6 +150,9 @@ CLI::App& AddModelCommand(CLI::App& app, const char* name, const char* help, Opt
   AddRepeated(command, "--tag", "TAG",
               "Picks one of several MetaGraphs by its tags (default: serve)",
               [&](const Words& words) { options.tags = words; });
+  AddRepeated(command, "--limit", "NAME=N",
+              "Sets call_memory, rank, nesting, call_depth, nodes, folding_work or file_size",
+              ApplyLimits);
   return command;
 }
 
@@ -236,8 +258,8 @@ absl::StatusOr<bool> Dispatch(const std::string& command, const Options& options
     return true;
   } catch (const Error& error) {
     return StatusOf(error);
-  } catch (const std::bad_alloc&) {
-    return ResourceExhausted("out of memory");
+  } catch (const std::bad_alloc& error) {
+    return OutOfMemory(error);
   } catch (const std::exception& error) {
     return Internal("{}", error.what());
   }

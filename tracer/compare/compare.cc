@@ -4,6 +4,7 @@
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/core/hash_table.h"
+#include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/runtime/formats/array_text.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/tracer/compare/graph_comparison.h"
@@ -47,6 +48,7 @@ RunOutcome Attempt(const StartingState& state, absl::FunctionRef<std::vector<Ten
     try {
       return ArraysOf(run());
     } catch (const Error& error) {
+      CheckInterrupt();
       return StatusOf(error);
     }
   });
@@ -158,6 +160,7 @@ Comparison CompareCall(const InspectedCall& call, const CompareOptions& options)
     fresh = ImportOf(*call.retrace());
     graph.state().Include(*fresh);
   } catch (const Error&) {
+    CheckInterrupt();
     fresh.reset();  // the eager run shows what is wrong now
   }
 

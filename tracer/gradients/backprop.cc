@@ -10,6 +10,7 @@
 #include "tracefn/ops/state/variable_ops.h"
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/core/hash_table.h"
+#include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/runtime/graph/origin.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/state/variable.h"
@@ -88,6 +89,7 @@ class BackwardPass {
       try {
         PassBack(*steps_[step]);
       } catch (const Error&) {
+        CheckInterrupt();
         if (gaps == nullptr) throw;
         gaps->push_back(GapAt(step));
       }

@@ -1,5 +1,7 @@
 #include "tracefn/tracer/internal/concrete.h"
 
+#include "tracefn/runtime/core/interrupt.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/tracer/config.h"
 #include "tracefn/tracer/internal/key_text.h"
@@ -40,18 +42,21 @@ Tensors Concrete::Call(std::span<const Tensor* const> inputs, SourceLocation loc
   return {results.begin(), results.end()};
 }
 
-const Program& Concrete::Compile() const {
-  const std::lock_guard lock(mutex_);
+const Program& Concrete::Compile() const try {
+  const std::unique_lock lock = LockOrInterrupt(mutex_);
   if (!program_) {
     ProgramOptions options = definition_.options;
     if (options.threads == 0) options.threads = config::num_threads();
-    program_.emplace(imported_ ? *std::exchange(imported_, std::nullopt) : ImportTrace(), options);
+    program_.emplace(imported_ ? *std::exchange(imported_, std::nullopt) : ImportSource(), options);
     ready_.store(&*program_, std::memory_order_release);
   }
   return *program_;
+} catch (const std::bad_alloc& error) {
+  throw ResourceExhaustedError(std::string(MessageOf(OutOfMemory(error))));
 }
 
-Graph Concrete::ImportTrace() const {
+Graph Concrete::ImportSource() const {
+  if (definition_.import) return definition_.import(definition_);
   if (definition_.recording.captures.empty()) {
     return ValueOrThrow(Import(source(), definition_.endpoints));
   }

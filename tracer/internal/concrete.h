@@ -47,7 +47,9 @@ class Concrete {
     Composites composite_inputs = {};
     Composites composite_outputs = {};
 
-    // For a graph from a file: how a trace calls it.
+    // For a graph from a file: how it is imported again after compiling has failed, and how a trace
+    // calls it.
+    std::function<Graph(const Definition&)> import = {};
     std::function<Callee(const Definition&)> to_callee = {};
   };
 
@@ -112,7 +114,7 @@ class Concrete {
 
  private:
   const Program& Compile() const;
-  Graph ImportTrace() const;
+  Graph ImportSource() const;
 
   const Definition definition_;
   const std::shared_ptr<const std::vector<std::string>> output_names_;

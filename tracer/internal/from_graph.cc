@@ -67,6 +67,9 @@ ConcreteFunction FunctionFromGraph(SourceGraph source, Endpoints endpoints,
       .result = KeyOf(outputs, outputs.size() != 1),
       .composite_inputs = Confirmed(std::move(names.composite_inputs), inputs),
       .composite_outputs = Confirmed(std::move(names.composite_outputs), outputs)};
+  definition.import = [&registry](const Concrete::Definition& self) {
+    return ValueOrThrow(Import(self.recording.graph, self.endpoints, registry));
+  };
   definition.to_callee = [&registry](const Concrete::Definition& self) {
     return ValueOrThrow(ToCallee(self.name, self.recording.graph, self.endpoints, registry));
   };

@@ -3,8 +3,12 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "tracefn/runtime/core/interrupt.h"
+
 namespace tracefn::internal {
 namespace {
+
+constexpr std::chrono::milliseconds kBetweenChecks{1};
 
 // Guards every owner_ and waiting_for. It is never held while a body runs.
 struct Waiting {
@@ -34,8 +38,13 @@ TracingLock::Guard::Guard(TracingLock& lock) {
   std::unique_lock held(TheWaiting().mutex);
   while (lock.owner_ != nullptr) {
     if (lock.WaitsFor(self)) return;
+    CheckInterrupt();
     self.waiting_for = &lock;
-    TheWaiting().released.wait(held);
+    if (IsWatched()) {
+      TheWaiting().released.wait_for(held, kBetweenChecks);
+    } else {
+      TheWaiting().released.wait(held);
+    }
     self.waiting_for = nullptr;
   }
   lock.owner_ = &self;

@@ -5,6 +5,8 @@
 
 #include "tracefn/proto/saved_model.pb.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/limits.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/exec/interpret.h"
 #include "tracefn/runtime/formats/bare_graph.h"
 #include "tracefn/runtime/formats/file.h"
@@ -43,6 +45,7 @@ absl::StatusOr<std::string> GraphFile(const std::string& path) {
 }
 
 absl::StatusOr<FileKind> Parse(std::string_view content, Tags tags, proto::MetaGraphDef& message) {
+  RETURN_IF_ERROR(CheckFileSize("the graph", content.size()));
   proto::SavedModel model;
   ASSIGN_OR_RETURN(const FileKind kind, ParseModel(content, model));
   ASSIGN_OR_RETURN(proto::MetaGraphDef* const picked, PickMetaGraph(model, tags));
@@ -100,6 +103,7 @@ absl::Status RunInitOp(const MetaGraph& model, const Registry& registry) {
 
 absl::StatusOr<MetaGraph> Load(proto::MetaGraphDef&& message, const Surroundings& surroundings,
                                const Registry& registry) {
+  MemoryMeter meter;
   ASSIGN_OR_RETURN(MetaGraph model, ToMetaGraph(std::move(message)));
   model.graph.environment = std::make_shared<Environment>(surroundings.for_ops);
   PointToAssets(model);

@@ -276,6 +276,14 @@ TEST_F(Command, TheTimeoutCoversLoading) {
   EXPECT_EQ(Read("y.npy"), "none");
 }
 
+TEST_F(Command, LimitsCanBeSet) {
+  ExpectError("run dense.pb -i 'x=[[1,2]]' --limit rank=5 --limit nodes=2",
+              "ResourceExhaustedError: .*the limit nodes = 2");
+  ExpectError("dump dense.pb --limit file_size=10",
+              "ResourceExhaustedError: dense.pb is too large");
+  EXPECT_THAT(Tracefn("run dense.pb --limit depth=1").err, HasSubstr("call_memory, rank, nesting"));
+}
+
 TEST_F(Command, WrongUsageIsStatus2) {
   for (const char* arguments :
        {"", "frob", "run", "run dense.pb extra", "run dense.pb --frob", "run dense.pb -i x",
@@ -283,7 +291,8 @@ TEST_F(Command, WrongUsageIsStatus2) {
         "run dense.pb --threads 1.5", "run dense.pb --timeout nan", "bench dense.pb --eager",
         "bench dense.pb --seconds -1", "dump dense.pb --format gif",
         "dump dense.pb --format pb --optimized", "dump dense.pb --shape x",
-        "dump dense.pb --shape x=1,-2"}) {
+        "dump dense.pb --shape x=1,-2", "run dense.pb --limit nodes",
+        "run dense.pb --limit rank=255"}) {
     const Result result = Tracefn(arguments);
     EXPECT_EQ(result.status, 2) << arguments;
     EXPECT_NE(result.err, "") << arguments;
