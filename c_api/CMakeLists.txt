@@ -9,7 +9,7 @@ target_include_directories(tracefn_c INTERFACE
   $<BUILD_INTERFACE:${include_root}> $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/compat>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/tracefn/c_api/compat>)
-set_target_properties(tracefn_c PROPERTIES
+set_target_properties(tracefn_c PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
   EXPORT_NAME c LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set_source_files_properties(boundary.cc PROPERTIES
   COMPILE_DEFINITIONS TRACEFN_VERSION="${PROJECT_VERSION}")

@@ -4,11 +4,29 @@ include(CMakePackageConfigHelpers)
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/tracefn)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/tracefn)
 
+# What is installed finds a shared tracefn wherever the folder is moved, and other libraries where
+# the build found them.
+if(APPLE)
+  set(origin @loader_path)
+else()
+  set(origin $ORIGIN)
+endif()
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+function(tracefn_set_run_path target path)
+  set_property(TARGET ${target} PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
+  if(BUILD_SHARED_LIBS)
+    set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH ${path})
+  endif()
+endfunction()
+
+tracefn_set_run_path(tracefn ${origin})
 install(TARGETS tracefn EXPORT tracefnTargets)
 if(TARGET tracefn_command)
+  tracefn_set_run_path(tracefn_command ${origin}/${to_libraries})
   install(TARGETS tracefn_command)
 endif()
 if(TARGET tracefn_c)
+  tracefn_set_run_path(tracefn_c ${origin})
   install(TARGETS tracefn_c EXPORT tracefnTargets)
   install(FILES c_api/c_api.h DESTINATION ${headers}/c_api)
   install(DIRECTORY c_api/compat DESTINATION ${headers}/c_api)
@@ -21,6 +39,8 @@ install(DIRECTORY tracer DESTINATION ${headers} FILES_MATCHING PATTERN *.h
 install(FILES runtime/core/array.h runtime/core/dtype.h runtime/core/format.h runtime/core/half.h
   runtime/core/source_location.h runtime/core/watch.h DESTINATION ${headers}/runtime/core)
 install(DIRECTORY ${generated_root}/tracefn/proto DESTINATION ${headers} FILES_MATCHING PATTERN *.h)
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
 
 install(EXPORT tracefnTargets NAMESPACE tracefn:: DESTINATION ${package})
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/tracefnConfigVersion.cmake

@@ -1,3 +1,8 @@
 include("${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake")
+if(tracefn_missing)
+  set(tracefn_FOUND FALSE)
+  set(tracefn_NOT_FOUND_MESSAGE "${tracefn_missing}")
+  return()
+endif()
 include("${CMAKE_CURRENT_LIST_DIR}/tracefnTargets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/link_privately.cmake")

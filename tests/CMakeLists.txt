@@ -33,9 +33,16 @@ endforeach()
 
 # These tests run the command itself.
 if(TRACEFN_BUILD_TOOLS)
+  set(command $<TARGET_FILE:tracefn_command>)
+  if(CMAKE_CROSSCOMPILING_EMULATOR)
+    list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+    file(GENERATE OUTPUT emulated_tracefn
+      CONTENT "#!/bin/sh\nexec '${emulator}' '${command}' \"$@\"\n"
+      FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+    set(command ${CMAKE_CURRENT_BINARY_DIR}/emulated_tracefn)
+  endif()
   add_dependencies(tools_command_test tracefn_command)
-  target_compile_definitions(tools_command_test PRIVATE
-    TRACEFN_COMMAND="$<TARGET_FILE:tracefn_command>")
+  target_compile_definitions(tools_command_test PRIVATE TRACEFN_COMMAND="${command}")
 endif()
 
 # One program writes the code of some graphs, and the test compiles that.
@@ -56,11 +63,7 @@ if(TRACEFN_BUILD_C_API)
   endif()
 endif()
 
-add_test(NAME Package.AConsumerBuildsAgainstTheInstallation COMMAND ${CMAKE_COMMAND}
-  -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DBUILD_DIR=${PROJECT_BINARY_DIR}
-  -DWORK_DIR=${CMAKE_CURRENT_BINARY_DIR}/package -DGENERATOR=${CMAKE_GENERATOR}
-  -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS} -DPREFIX_PATH=${CMAKE_PREFIX_PATH}
-  -P ${CMAKE_CURRENT_SOURCE_DIR}/package/install_test.cmake)
+add_subdirectory(package)
 
 if(TRACEFN_BUILD_TOOLS)
   add_test(NAME Demo.ShowsACacheHitAndPruning COMMAND tracefn_demo)
@@ -87,5 +90,5 @@ if(TRACEFN_BUILD_TOOLS)
       FAIL_REGULAR_EXPRESSION "lib(absl|farmhash|fmt|protobuf|re2|snappy|stdc|utf8proc)")
   endif()
   add_test(NAME Docs.ListTheSupportedOps
-    COMMAND ${PROJECT_SOURCE_DIR}/tools/update_ops_doc --check $<TARGET_FILE:tracefn_command>)
+    COMMAND ${PROJECT_SOURCE_DIR}/tools/update_ops_doc --check ${command})
 endif()

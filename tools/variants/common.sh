@@ -10,6 +10,11 @@ build=$PWD/build-variants/$variant
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tracefn-variants/$variant
 jobs=${TRACEFN_JOBS:-$(getconf _NPROCESSORS_ONLN)}
 
+fail() {
+  echo "$1" >&2
+  exit 1
+}
+
 # build_variant [CMAKE OPTION...]: builds everything in $build, and goes on after an error.
 build_variant() {
   cmake -G Ninja -B "$build" --log-level=WARNING -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1 \
@@ -17,7 +22,6 @@ build_variant() {
   cmake --build "$build" --parallel "$jobs" -- -k 0
 }
 
-# test_variant [CTEST OPTION...]
 test_variant() {
-  ctest --test-dir "$build" --parallel "$jobs" --output-on-failure --no-tests=error --progress "$@"
+  ctest --test-dir "$build" --parallel "$jobs" --output-on-failure --no-tests=error --progress
 }

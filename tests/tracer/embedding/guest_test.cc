@@ -98,6 +98,10 @@ void InEachFloatMode(const std::function<void()>& test) {
   __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);  // no denormals, as in audio threads
   test();
   std::fesetenv(&usual);
+#elif defined(__aarch64__)
+  asm volatile("msr fpcr, %0" : : "r"(uint64_t{1} << 24));  // likewise
+  test();
+  std::fesetenv(&usual);
 #endif
   test();
 }
