@@ -82,7 +82,7 @@ absl::StatusOr<KernelPtr> Prepare(const Call& call, std::span<const TensorInfo> 
 }
 
 absl::Status Blame(int member, absl::Status status) {
-  status.SetPayload(kBlameKey, absl::Cord(std::to_string(member)));
+  status.SetPayload(kBlameKey, absl::Cord(ToAbsl(std::to_string(member))));
   return status;
 }
 
