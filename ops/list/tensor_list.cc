@@ -1,76 +1,16 @@
-// Tensor lists. A list is a value: an op that changes one gives a new one, which is the old object
-// only if nothing else can see that.
+// The list itself, and the ops that make one or work on single items.
+#include "tracefn/ops/list/tensor_list.h"
 
 #include "tracefn/ops/array/operands.h"
-#include "tracefn/ops/fusion/loop_rules.h"
-#include "tracefn/ops/list/container.h"
 #include "tracefn/ops/list/list_ops.h"
 #include "tracefn/ops/list/recycler.h"
 #include "tracefn/ops/list/transfers.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
+namespace lists {
 namespace {
 
-struct TensorList final : Container {
-  static constexpr std::string_view kKind = "a list";
-
-  void Clear() {
-    Container::operator=({});
-    items.Clear();
-    max_size = kMaxItems;
-  }
-
-  void Share(const TensorList& other) {
-    Container::operator=(other);
-    items.Share(other.items);
-    max_size = other.max_size;
-  }
-
-  absl::Status Set(int64_t index, Item item) {
-    if (items.dtype() == DType::kVariant) {
-      RETURN_IF_ERROR(Admit(items.dtype(), item.shape->num_elements(), item.elements));
-    }
-    return items.Set(index, item);
-  }
-
-  ItemStore items{DType::kInvalid, {}, 0};
-  int64_t max_size = kMaxItems;  // for PushBack
-};
-
-// Puts a list with no item set in output 0.
-TensorList& NewList(const RunArgs& args, DType dtype, const Shape& element_shape, int64_t size) {
-  Handle& output = *args.out<Handle>();
-  output = Recycler<TensorList>::Take(args);
-  auto& list = static_cast<TensorList&>(*output);
-  list.items.Restart(dtype, element_shape, size);
-  return list;
-}
-
-absl::StatusOr<const ItemStore*> ItemsOf(const Handle& handle, DType dtype) {
-  ASSIGN_OR_RETURN(const TensorList* list, ObjectAs<TensorList>(handle));
-  RETURN_IF_ERROR(CheckItemType(list->items, dtype));
-  return &list->items;
-}
-
-// Puts the list of input 0 in `output`, as one that nothing else holds. `dtype` may be kInvalid.
-absl::StatusOr<TensorList*> ListToChange(const RunArgs& args, DType dtype, Handle& output) {
-  // This also drops what the last run left in the output, which may be the same list.
-  output = args.Take(0);
-  ASSIGN_OR_RETURN(TensorList * list, ObjectAs<TensorList>(output));
-  if (dtype != DType::kInvalid) RETURN_IF_ERROR(CheckItemType(list->items, dtype));
-  if (output.use_count() == 1) {
-    // The count is read relaxed. Changing it orders this thread after the last one that let go.
-    (void)Handle(output);
-    return list;
-  }
-  std::shared_ptr<TensorList> copy = Recycler<TensorList>::Take(args);
-  copy->Share(*list);
-  output = std::move(copy);
-  return static_cast<TensorList*>(output.get());
-}
-
-// -1 is an unknown dimension, or as a scalar, an unknown rank.
 absl::StatusOr<Shape> ParseElementShape(const Shape& tensor, std::optional<Dims> dims) {
   if (tensor.rank() > 1) {
     return InvalidArgument("element_shape must be a scalar or a vector, but has shape {}", tensor);
@@ -85,6 +25,38 @@ absl::StatusOr<Shape> ParseElementShape(const Shape& tensor, std::optional<Dims>
   Shape shape(*std::move(dims));
   RETURN_IF_ERROR(Validate(shape));
   return shape;
+}
+
+}  // namespace
+
+TensorList& NewList(const RunArgs& args, DType dtype, const Shape& element_shape, int64_t size) {
+  Handle& output = *args.out<Handle>();
+  output = Recycler<TensorList>::Take(args);
+  auto& list = static_cast<TensorList&>(*output);
+  list.items.Restart(dtype, element_shape, size);
+  return list;
+}
+
+absl::StatusOr<const ItemStore*> ItemsOf(const Handle& handle, DType dtype) {
+  ASSIGN_OR_RETURN(const TensorList* list, ObjectAs<TensorList>(handle));
+  RETURN_IF_ERROR(CheckItemType(list->items, dtype));
+  return &list->items;
+}
+
+absl::StatusOr<TensorList*> ListToChange(const RunArgs& args, DType dtype, Handle& output) {
+  // This also drops what the last run left in the output, which may be the same list.
+  output = args.Take(0);
+  ASSIGN_OR_RETURN(TensorList * list, ObjectAs<TensorList>(output));
+  if (dtype != DType::kInvalid) RETURN_IF_ERROR(CheckItemType(list->items, dtype));
+  if (output.use_count() == 1) {
+    // The count is read relaxed. Changing it orders this thread after the last one that let go.
+    (void)Handle(output);
+    return list;
+  }
+  std::shared_ptr<TensorList> copy = Recycler<TensorList>::Take(args);
+  copy->Share(*list);
+  output = std::move(copy);
+  return static_cast<TensorList*>(output.get());
 }
 
 absl::StatusOr<Shape> ElementShape(const InferContext& context, int input) {
@@ -104,6 +76,17 @@ absl::Status InferScalar(InferContext& context) {
   return CheckList(context);
 }
 
+absl::Status CheckSize(int64_t size, int64_t least) {
+  if (size >= least) return absl::OkStatus();
+  return InvalidArgument("the number of elements must be at least {}, but is {}", least, size);
+}
+
+}  // namespace lists
+
+namespace {
+
+using namespace lists;
+
 // For the ops whose second input is an index or a size.
 absl::Status InferScalarFromNumber(InferContext& context) {
   RETURN_IF_ERROR(CheckOneElement(context.shape(1), "the index or size"));
@@ -114,11 +97,6 @@ absl::Status InferNew(InferContext& context) {
   SetScalar(context);
   RETURN_IF_ERROR(CheckOneElement(context.shape(1), "the number of elements"));
   return ElementShape(context, 0).status();
-}
-
-absl::Status CheckSize(int64_t size, int64_t least = 0) {
-  if (size >= least) return absl::OkStatus();
-  return InvalidArgument("the number of elements must be at least {}, but is {}", least, size);
 }
 
 absl::StatusOr<KernelPtr> PrepareReserve(PrepareContext& context) {
@@ -137,25 +115,6 @@ absl::StatusOr<KernelPtr> PrepareEmpty(PrepareContext& context) {
   return MakeKernel(NeedsToCopy({}), [=](const RunArgs& args) {
     const int32_t max_size = *args.in<int32_t>(1);
     NewList(args, dtype, element, 0).max_size = max_size == -1 ? kMaxItems : max_size;
-  });
-}
-
-absl::Status InferFromTensor(InferContext& context) {
-  SetScalar(context);
-  const Shape& tensor = context.shape(0);
-  RETURN_IF_ERROR(CheckMinRank(tensor, 1, "the tensor"));
-  if (tensor.has_rank() && tensor[0] > kMaxItems) {
-    return InvalidArgument("a list holds at most {} items, not {}", kMaxItems, tensor[0]);
-  }
-  return ElementShape(context, 1).status();
-}
-
-absl::StatusOr<KernelPtr> PrepareFromTensor(PrepareContext& context) {
-  const DType dtype = context.dtype(0);
-  const Shape& shape = context.shape(0);
-  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 1));
-  return MakeKernel(NeedsToCopy(shape), [=](const RunArgs& args) {
-    return NewList(args, dtype, element, 0).items.SetAll({&shape, args.inputs[0]});
   });
 }
 
@@ -227,131 +186,6 @@ absl::StatusOr<KernelPtr> PreparePopBack(PrepareContext& context) {
   });
 }
 
-absl::Status InferStack(InferContext& context) {
-  const int64_t count = context.attr<int64_t>("num_elements");
-  RETURN_IF_ERROR(CheckSize(count, -1));
-  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 1));
-  context.set_shape(StackedShape(count == -1 ? kUnknown : count, element));
-  return CheckList(context);
-}
-
-absl::StatusOr<KernelPtr> PrepareStack(PrepareContext& context) {
-  const DType dtype = context.output_dtype();
-  const int64_t count = context.attr<int64_t>("num_elements");
-  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 1));
-  return MakeKernel(NeedsToCopy(context.output_shape()), [=](const RunArgs& args) -> absl::Status {
-    const Handle list = args.Take(0);  // so that its last use frees it
-    ASSIGN_OR_RETURN(const ItemStore* items, ItemsOf(list, dtype));
-    if (count != -1 && count != items->size()) {
-      return InvalidArgument(
-          "Operation expected a list with {} elements but got a list with {} elements", count,
-          items->size());
-    }
-    return StackItems(*items, std::nullopt, element, args);
-  });
-}
-
-absl::Status InferGather(InferContext& context) {
-  RETURN_IF_ERROR(CheckRank(context.shape(1), 1, "indices"));
-  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 2));
-  context.set_shape(StackedShape(WithRank(context.shape(1), 1)[0], element));
-  return CheckList(context);
-}
-
-absl::StatusOr<KernelPtr> PrepareGather(PrepareContext& context) {
-  const DType dtype = context.output_dtype();
-  const size_t count = context.shape(1)[0];
-  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 2));
-  return MakeKernel(NeedsToCopy(context.output_shape()), [=](const RunArgs& args) -> absl::Status {
-    const Handle list = args.Take(0);
-    ASSIGN_OR_RETURN(const ItemStore* items, ItemsOf(list, dtype));
-    return StackItems(*items, std::span(args.in<int32_t>(1), count), element, args);
-  });
-}
-
-// The first version has the element shape as an attribute, and no leading_dims.
-absl::Status InferConcat(InferContext& context) {
-  Shape element;
-  if (context.num_inputs() == 1) {
-    element = context.attr<Shape>("element_shape");
-  } else {
-    ASSIGN_OR_RETURN(element, ElementShape(context, 1));
-  }
-  ASSIGN_OR_RETURN(Shape joined, JoinedShape(element));
-  context.set_shape(0, std::move(joined));
-  context.set_shape(1, Shape::OfRank(1));
-  return CheckList(context);
-}
-
-absl::StatusOr<KernelPtr> PrepareConcat(PrepareContext& context) {
-  const DType dtype = context.output_dtype();
-  Shape element = context.output_shape();
-  size_t leading_count = 0;
-  if (context.num_inputs() > 1) {
-    ASSIGN_OR_RETURN(element, ElementShape(context, 1));
-    leading_count = context.shape(2).num_elements();
-  }
-  return MakeKernel(NeedsToCopy(element), [=](const RunArgs& args) -> absl::Status {
-    const Handle list = args.Take(0);
-    ASSIGN_OR_RETURN(const ItemStore* items, ItemsOf(list, dtype));
-    const int64_t* leading_dims = leading_count > 0 ? args.in<int64_t>(2) : nullptr;
-    return JoinItems(*items, element, {leading_dims, leading_count}, args);
-  });
-}
-
-// The first version has no num_elements.
-absl::Status InferScatter(InferContext& context) {
-  SetScalar(context);
-  RETURN_IF_ERROR(CheckScatterShapes(context.shape(0), context.shape(1)));
-  if (context.num_inputs() > 3) RETURN_IF_ERROR(CheckOneElement(context.shape(3), "num_elements"));
-  return ElementShape(context, 2).status();
-}
-
-absl::StatusOr<KernelPtr> PrepareScatter(PrepareContext& context) {
-  const DType dtype = context.dtype(0);
-  const Shape& shape = context.shape(0);
-  const bool has_size = context.num_inputs() > 3;
-  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 2));
-  return MakeKernel(NeedsToCopy(shape), [=](const RunArgs& args) {
-    const int32_t size = has_size ? *args.in<int32_t>(3) : -1;
-    RETURN_IF_ERROR(CheckSize(size, -1));
-    return ScatterRows({&shape, args.inputs[0]}, std::span(args.in<int32_t>(1), shape[0]),
-                       size == -1, NewList(args, dtype, element, std::max(size, 0)).items);
-  });
-}
-
-absl::Status InferScatterInto(InferContext& context) {
-  RETURN_IF_ERROR(CheckScatterShapes(context.shape(1), context.shape(2)));
-  return InferScalar(context);
-}
-
-absl::StatusOr<KernelPtr> PrepareScatterInto(PrepareContext& context) {
-  const DType dtype = context.dtype(1);
-  const Shape& shape = context.shape(1);
-  return MakeKernel(NeedsToCopy(shape), [=](const RunArgs& args) -> absl::Status {
-    ASSIGN_OR_RETURN(TensorList* const list, ListToChange(args, dtype, *args.out<Handle>()));
-    return ScatterRows({&shape, args.inputs[1]}, std::span(args.in<int32_t>(2), shape[0]),
-                       /*may_grow=*/true, list->items);
-  });
-}
-
-absl::Status InferSplit(InferContext& context) {
-  SetScalar(context);
-  RETURN_IF_ERROR(CheckSplitShapes(context.shape(0), context.shape(2)));
-  return ElementShape(context, 1).status();
-}
-
-absl::StatusOr<KernelPtr> PrepareSplit(PrepareContext& context) {
-  const DType dtype = context.dtype(0);
-  const Shape& shape = context.shape(0);
-  const int64_t count = context.shape(2)[0];
-  ASSIGN_OR_RETURN(const Shape element, ElementShape(context, 1));
-  return MakeKernel(NeedsToCopy(shape), [=](const RunArgs& args) {
-    return SplitRows({&shape, args.inputs[0]}, std::span(args.in<int64_t>(2), count),
-                     NewList(args, dtype, element, count).items);
-  });
-}
-
 absl::StatusOr<KernelPtr> PrepareResize(PrepareContext&) {
   return MakeKernel(NeedsToCopy({}), [](const RunArgs& args) -> absl::Status {
     RETURN_IF_ERROR(CheckSize(*args.in<int32_t>(1)));
@@ -392,8 +226,6 @@ absl::StatusOr<KernelPtr> PrepareElementShape(PrepareContext& context) {
 // Variants are scalars, so they can be items but not rows.
 constexpr std::string_view kItemAttrs = "element_dtype: any|resource|variant";
 constexpr std::string_view kNewAttrs = "element_dtype: any|resource|variant, shape_type: index";
-constexpr std::string_view kRowAttrs = "element_dtype: any";
-constexpr std::string_view kNewFromRowsAttrs = "element_dtype: any, shape_type: index";
 
 }  // namespace
 
@@ -412,17 +244,6 @@ constinit const OpDef kTensorListReserve = {
     .attrs = kNewAttrs,
     .infer = InferNew,
     .prepare = PrepareReserve};
-
-constexpr const Rule* kRowRules[] = {&kReadRowsInPlace, &kHoistRowProducts};
-
-constinit const OpDef kTensorListFromTensor = {
-    .name = "TensorListFromTensor",
-    .inputs = "tensor: element_dtype, element_shape: known shape_type",
-    .outputs = "output_handle: variant",
-    .attrs = kNewFromRowsAttrs,
-    .infer = InferFromTensor,
-    .prepare = PrepareFromTensor,
-    .rules = kRowRules};
 
 constinit const OpDef kTensorListGetItem = {
     .name = "TensorListGetItem",
@@ -457,75 +278,6 @@ constinit const OpDef kTensorListPopBack = {
     .traits = kSizesOutputs,
     .infer = InferPopBack,
     .prepare = PreparePopBack};
-
-constinit const OpDef kTensorListStack = {
-    .name = "TensorListStack",
-    .inputs = "input_handle: variant, element_shape: known int32",
-    .outputs = "tensor: element_dtype",
-    .attrs = "element_dtype: any, num_elements: int = -1",
-    .traits = kSizesOutputs,
-    .infer = InferStack,
-    .prepare = PrepareStack};
-
-constinit const OpDef kTensorListGather = {
-    .name = "TensorListGather",
-    .inputs = "input_handle: variant, indices: int32, element_shape: known int32",
-    .outputs = "values: element_dtype",
-    .attrs = kRowAttrs,
-    .traits = kSizesOutputs,
-    .infer = InferGather,
-    .prepare = PrepareGather};
-
-constinit const OpDef kTensorListConcat = {.name = "TensorListConcat",
-                                           .inputs = "input_handle: variant",
-                                           .outputs = "tensor: element_dtype, lengths: int64",
-                                           .attrs = "element_dtype: any, element_shape: shape = ?",
-                                           .traits = kSizesOutputs,
-                                           .infer = InferConcat,
-                                           .prepare = PrepareConcat};
-
-constinit const OpDef kTensorListConcatV2 = {
-    .name = "TensorListConcatV2",
-    .inputs = "input_handle: variant, element_shape: known shape_type, leading_dims: int64",
-    .outputs = "tensor: element_dtype, lengths: int64",
-    .attrs = kNewFromRowsAttrs,
-    .traits = kSizesOutputs,
-    .infer = InferConcat,
-    .prepare = PrepareConcat};
-
-constinit const OpDef kTensorListScatter = {
-    .name = "TensorListScatter",
-    .inputs = "tensor: element_dtype, indices: int32, element_shape: known shape_type",
-    .outputs = "output_handle: variant",
-    .attrs = kNewFromRowsAttrs,
-    .infer = InferScatter,
-    .prepare = PrepareScatter};
-
-constinit const OpDef kTensorListScatterV2 = {
-    .name = "TensorListScatterV2",
-    .inputs =
-        "tensor: element_dtype, indices: int32, element_shape: known shape_type, num_elements: "
-        "int32",
-    .outputs = "output_handle: variant",
-    .attrs = kNewFromRowsAttrs,
-    .infer = InferScatter,
-    .prepare = PrepareScatter};
-
-constinit const OpDef kTensorListScatterIntoExistingList = {
-    .name = "TensorListScatterIntoExistingList",
-    .inputs = "input_handle: variant, tensor: element_dtype, indices: int32",
-    .outputs = "output_handle: variant",
-    .attrs = kRowAttrs,
-    .infer = InferScatterInto,
-    .prepare = PrepareScatterInto};
-
-constinit const OpDef kTensorListSplit = {
-    .name = "TensorListSplit",
-    .inputs = "tensor: element_dtype, element_shape: known shape_type, lengths: int64",
-    .outputs = "output_handle: variant",
-    .attrs = kNewFromRowsAttrs,
-    .infer = InferSplit,
-    .prepare = PrepareSplit};
 
 constinit const OpDef kTensorListResize = {.name = "TensorListResize",
                                            .inputs = "input_handle: variant, size: int32",
