@@ -92,9 +92,7 @@ class Binder {
   }
 
   Outputs Call() {
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      if (inputs_[i] == nullptr) Fail(fmt::format("is missing its input '{}'", InputName(i)));
-    }
+    if (std::ranges::count(inputs_, nullptr) > 0) FailOnMissing();
     CheckVariables();
     CheckDenseShapes();
     Tensors results = concrete_.Call(inputs_, location_);
@@ -108,6 +106,15 @@ class Binder {
   }
 
  private:
+  [[noreturn]] void FailOnMissing() const {
+    std::vector<std::string> missing;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i] == nullptr) missing.push_back(InputName(i));
+    }
+    Fail(fmt::format("is missing its input{} {}", missing.size() > 1 ? "s" : "",
+                     ListNames(missing)));
+  }
+
   const Tensor& Converted(size_t input, const Operand& operand) {
     const DType dtype = concrete_.inputs()[input].dtype;
     if (const Input given(operand); given.tensor != nullptr) {
@@ -115,8 +122,17 @@ class Binder {
       return reads ? converted_.emplace_front(*operand.tensor())
                    : converted_.emplace_front(*given.tensor);
     }
-    return converted_.emplace_front(
-        TensorAccess::Make(ToArray(*operand.literal(), dtype, location_)));
+    const auto naming_input = [&](const Error& error) {
+      return fmt::format("input '{}' of {}: {}", InputName(input), concrete_.name(), error.what());
+    };
+    try {
+      return converted_.emplace_front(
+          TensorAccess::Make(ToArray(*operand.literal(), dtype, location_)));
+    } catch (const TypeError& error) {
+      throw TypeError(naming_input(error));
+    } catch (const ValueError& error) {
+      throw ValueError(naming_input(error));
+    }
   }
 
   // `input` is the first of the leaf's.

@@ -151,12 +151,18 @@ class Runner::State {
 
   absl::Status MakeWorkspace(Rehearsal rehearsal) {
     std::vector<Shape> shapes;
-    for (const Array& input : inputs_) {
-      if (!input) {
-        return internal::FailedPrecondition("input '{}' is not bound",
-                                            concrete_.input_names()[shapes.size()]);
+    std::vector<std::string> unbound;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i]) {
+        shapes.push_back(inputs_[i].shape());
+      } else {
+        unbound.push_back(concrete_.input_names()[i]);
       }
-      shapes.push_back(input.shape());
+    }
+    if (!unbound.empty()) {
+      const bool is_one = unbound.size() == 1;
+      return internal::FailedPrecondition("{} {} {} not bound", is_one ? "input" : "inputs",
+                                          internal::ListNames(unbound), is_one ? "is" : "are");
     }
     workspace_.reset();  // first, so that two arenas are never held at once
     ASSIGN_OR_RETURN(workspace_, program_.NewWorkspace(shapes));

@@ -6,6 +6,8 @@
 #include "tracefn/ops/strings/common.h"
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/core/text.h"
+#include "tracefn/runtime/formats/file_kind.h"
+#include "tracefn/runtime/formats/unicode.h"
 
 namespace tracefn::internal {
 namespace {
@@ -14,10 +16,18 @@ constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 using Lines = std::vector<std::string_view>;
 
+// A word may be any bytes, so a mark alone does not show it.
+bool IsUtf16(std::string_view text) {
+  return (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) &&
+         text.find('\0') != text.npos;
+}
+
 absl::StatusOr<Lines> SplitLines(std::string_view text, int64_t wanted) {
+  // Beside line feeds, a lone carriage return is part of a word.
+  const char line_end = text.find('\n') != text.npos ? '\n' : '\r';
   Lines lines;
-  while (!text.empty() && std::ssize(lines) != wanted) {
-    std::string_view line = text.substr(0, text.find('\n'));
+  while (text.find_first_not_of("\r\n") != text.npos && std::ssize(lines) != wanted) {
+    std::string_view line = text.substr(0, text.find(line_end));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
     if (line.ends_with('\r')) line.remove_suffix(1);
     if (line.empty()) return InvalidArgument("line {} is empty", lines.size() + 1);
@@ -82,6 +92,12 @@ absl::StatusOr<Array> ParseColumn(const Lines& lines, int64_t column, const Text
 
 absl::StatusOr<Table::Entries> ParseEntries(std::string_view text, const TextLayout& layout,
                                             const Table::Spec& spec) {
+  if (RecognizeFile(text) == FileKind::kLfsPointer) {
+    return InvalidArgument("it is not a vocabulary: it looks like {}",
+                           Describe(FileKind::kLfsPointer));
+  }
+  std::string converted;
+  if (IsUtf16(text)) text = AsUtf8(text, converted);
   ASSIGN_OR_RETURN(const Lines lines, SplitLines(text, layout.lines));
   ASSIGN_OR_RETURN(Array keys, ParseColumn(lines, layout.key_column, layout, spec.key_dtype));
   ASSIGN_OR_RETURN(Array values, ParseColumn(lines, layout.value_column, layout, spec.value_dtype));

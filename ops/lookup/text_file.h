@@ -19,8 +19,9 @@ struct TextLayout {
   int64_t first_line_number;
 };
 
-// A line ends with LF or CRLF, and none may be empty. A byte-order mark stays part of a string, as
-// in TensorFlow, which trained the model with that word.
+// A line ends with LF or CRLF, or in a file without LF with CR. Only those at the end may be empty.
+// UTF-16 is converted. A UTF-8 byte-order mark stays part of a string, as in TensorFlow, which
+// trained the model with that word.
 absl::StatusOr<Table::Entries> ParseEntries(std::string_view text, const TextLayout& layout,
                                             const Table::Spec& spec);
 

@@ -22,13 +22,15 @@ FileKind RecognizeMessage(std::string_view content) {
 FileKind RecognizeText(std::string_view text) {
   while (!text.empty()) {
     const size_t skipped =
-        text.front() == '#' ? text.find('\n') : text.find_first_not_of(" \t\r\n");
+        text.front() == '#' ? text.find_first_of("\r\n") : text.find_first_not_of(" \t\r\n");
     if (skipped == 0) break;
     text.remove_prefix(std::min(skipped, text.size()));
   }
   const auto starts = [&](auto... prefixes) { return (text.starts_with(prefixes) || ...); };
   if (starts("saved_model_schema_version", "meta_graphs")) return FileKind::kSavedModel;
-  if (starts("meta_info_def", "graph_def")) return FileKind::kMetaGraph;
+  if (starts("meta_info_def", "graph_def", "saver_def", "collection_def", "signature_def")) {
+    return FileKind::kMetaGraph;
+  }
   if (starts("model_checkpoint_path")) return FileKind::kCheckpoint;
   if (starts("version https://git-lfs")) return FileKind::kLfsPointer;
   if (starts("<!", "<html", "<HTML", "<?xml", "<head")) return FileKind::kWebPage;

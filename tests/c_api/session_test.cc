@@ -16,8 +16,9 @@ using testing::HasSubstr;
 
 constexpr char kFloat[] = "value { type: DT_FLOAT }";
 
-std::string Placeholder() {
-  return fmt::format("node {{ name: 'n0' op: 'Placeholder' attr {{ key: 'dtype' {} }} }}", kFloat);
+std::string Placeholder(std::string_view name = "n0") {
+  return fmt::format("node {{ name: '{}' op: 'Placeholder' attr {{ key: 'dtype' {} }} }}", name,
+                     kFloat);
 }
 
 std::string Node(std::string_view name, std::string_view op, std::string_view inputs) {
@@ -62,6 +63,30 @@ class CApi : public testing::Test {
   TF_Graph* graph_ = TF_NewGraph();
   TF_Session* session_ = TF_NewSession(graph_, nullptr, status_);
 };
+
+TEST_F(CApi, ImportsTextAsPeopleSaveItAndNamesOtherFiles) {
+  const std::pair<std::string, const char*> others[] = {
+      {"version https://git-lfs.github.com/spec/v1\n", "Git LFS"},
+      {"\x89HDF\r\n\x1a\n", "HDF5"},
+      {"meta_graphs {}", "looks like a SavedModel"},
+      {"node {\r\n name 'a' }", "line 2"}};
+  for (const auto& [content, message] : others) {
+    Import(content);
+    EXPECT_EQ(TF_GetCode(status_), TF_INVALID_ARGUMENT);
+    EXPECT_THAT(TF_Message(status_), HasSubstr(message));
+  }
+  Import("\xef\xbb\xbf# a comment\r\n" + Placeholder() + "\r\n" + Node("y", "Neg", "'n0'"));
+  float two = 2;
+  EXPECT_EQ(Run(Lend(two), At("y"), status_), -2) << TF_Message(status_);
+}
+
+TEST_F(CApi, ListsAllMissingInputs) {
+  Import(Placeholder() + Placeholder("left") + Placeholder("right") +
+         Node("y", "AddV2", "'left', 'right'"));
+  float two = 2;
+  Run(Lend(two), At("y"), status_);
+  EXPECT_THAT(TF_Message(status_), HasSubstr("missing: left, right"));
+}
 
 TEST_F(CApi, ThreadsShareASessionWhileItsCacheOverflows) {
   constexpr int kFetches = kMaxCachedPrograms + 8;

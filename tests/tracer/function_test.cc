@@ -251,7 +251,7 @@ TEST(ConcreteFunction, TakesTensorsByPositionNameOrStructure) {
   }
   EXPECT_THAT([&] { f({{"z", a}}); },
               Raises<TypeError>("no input 'z'; its inputs are 'x', 'x_1', 'y'"));
-  EXPECT_THAT([&] { f({{"x", a}}); }, Raises<TypeError>("missing its input 'x_1'"));
+  EXPECT_THAT([&] { f({{"x", a}}); }, Raises<TypeError>("missing its inputs 'x_1', 'y'"));
   EXPECT_THAT([&] { f({{"x", a}, {"x", a}}); }, Raises<TypeError>("twice"));
   EXPECT_THAT([&] { f(std::vector{a}, c); }, Raises<TypeError>("was traced with x = ["));
   EXPECT_THAT([&] { f.call_flat({a}); }, Raises<TypeError>("takes 3 tensors"));

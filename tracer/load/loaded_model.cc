@@ -1,5 +1,7 @@
 #include "tracefn/tracer/load/loaded_model.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -22,26 +24,43 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kNoGraph = "holds weights but no graph";
+
+bool IsNamedLikeGraph(const fs::path& file) {
+  const std::string extension = absl::AsciiStrToLower(file.extension().string());
+  return (extension == ".pb" || extension == ".pbtxt") && file.stem() != "fingerprint" &&
+         file.stem() != "keras_metadata";
+}
+
 absl::Status NoModelIn(const fs::path& folder) {
   std::string hint;
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const fs::path& path = entry.path();
     // TensorFlow Serving and Estimators keep each version in a folder of its own.
-    if (fs::exists(path / kGraphFiles[0], error) || path.extension() == ".meta") {
+    if (fs::exists(path / kGraphFiles[0], error) || path.extension() == ".meta" ||
+        IsNamedLikeGraph(path)) {
       hint = fmt::format("; did you mean {}?", path.string());
       break;
     }
-    if (path.extension() == ".index") hint = "; its checkpoint holds weights but no graph";
+    if (path.extension() == ".index") hint = fmt::format("; its checkpoint {}", kNoGraph);
   }
   return NotFound("{}: it is a folder with no saved_model.pb{}", folder.string(), hint);
 }
 
 absl::StatusOr<std::string> GraphFile(const std::string& path) {
   std::error_code error;
-  if (!fs::is_directory(path, error)) return path;
-  if (std::optional<std::string> file = SavedModelFile(path)) return *std::move(file);
-  return NoModelIn(path);
+  if (fs::is_directory(path, error)) {
+    if (std::optional<std::string> file = SavedModelFile(path)) return *std::move(file);
+    return NoModelIn(path);
+  }
+  // Neither a checkpoint's prefix nor one of its shards has content to tell it by.
+  const bool is_shard = fs::path(path).extension().string().starts_with(".data-0");
+  const std::string prefix = is_shard ? fs::path(path).replace_extension().string() : path;
+  if ((!is_shard && Exists(path)) || !Exists(prefix + ".index")) return path;
+  return InvalidArgument(
+      "{}: it names a TensorFlow checkpoint, which {}{}", path, kNoGraph,
+      Exists(prefix + ".meta") ? fmt::format("; did you mean {}.meta?", prefix) : "");
 }
 
 absl::StatusOr<FileKind> Parse(std::string_view content, Tags tags, proto::MetaGraphDef& message) {
