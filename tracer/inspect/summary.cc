@@ -113,6 +113,8 @@ std::string Arithmetic(const Subject& subject, const Diagram& diagram) {
     is_open = is_open || (input.shape.has_rank() && !input.shape.is_static());
     input.shape = WithOnes(input.shape);
   }
+  // A graph that is past the limits takes seconds to draw, and would be cut short again.
+  if (absl::IsResourceExhausted(diagram.import_status)) return "FLOPs: unknown\n";
   const Flops flops = is_open ? CountFlops(DrawSource(closed)) : CountFlops(diagram);
   if (!flops.is_complete && (is_open || flops.count == 0)) {
     return "FLOPs: unknown without the shapes\n";

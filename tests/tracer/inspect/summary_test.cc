@@ -9,6 +9,7 @@
 #include "tracefn/tests/support/arrays.h"
 #include "tracefn/tracer/inspect/render.h"
 #include "tracefn/tracer/inspect/subgraph.h"
+#include "tracefn/tracer/limits.h"
 
 namespace tracefn::internal {
 namespace {
@@ -163,6 +164,14 @@ TEST(Subject, RefusesAShapeThatDoesNotSuit) {
   EXPECT_TRUE(
       FailsWith(subject.Specialize("x", {1, 3}), "must have shape [?,2], but has shape [1,3]"));
   EXPECT_TRUE(FailsWith(subject.Specialize("z", {1, 2}), "the inputs are x"));
+}
+
+TEST(Summary, CountsNoFlopsOfAGraphThatIsPastTheLimits) {
+  config::set_limits({.nodes = 3});
+  const std::string summary = SummaryOf(DenseWith());
+  config::set_limits({});
+  EXPECT_THAT(summary, HasSubstr("FLOPs: unknown\n"));
+  EXPECT_THAT(summary, HasSubstr("Cannot run: "));
 }
 
 TEST(Subgraph, KeepsNeededNodesAndFunctions) {
