@@ -9,6 +9,7 @@
 #include "tracefn/runtime/exec/placement.h"
 #include "tracefn/runtime/exec/plan_cache.h"
 #include "tracefn/runtime/graph/body_inference.h"
+#include "tracefn/runtime/graph/prefetch.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/op/structural.h"
@@ -39,24 +40,30 @@ class Planner {
   Planner(std::shared_ptr<const Graph> graph, PlanOptions options) {
     plan_.graph = std::move(graph);
     plan_.options = std::move(options);
-    for (const Node& node : plan_.graph->nodes()) {
-      first_tensor_.push_back(tensors_.size());
-      for (const TensorInfo& output : node.output_infos()) tensors_.push_back({{output.dtype}});
-    }
+    const size_t nodes = plan_.graph->nodes().size();
+    first_tensor_.resize(nodes);
+    tensors_.reserve(nodes);
+    plan_.buffers.reserve(nodes);
+    plan_.steps.reserve(nodes);
   }
 
   Plan Run(std::span<const Shape> input_shapes) && {
     const Graph& graph = *plan_.graph;
     for (size_t i = 0; i < input_shapes.size(); ++i) {
+      AddTensors(*graph.inputs()[i]);
       Tensor& input = TensorOf(graph.inputs()[i]->output());
       input.info.shape = input_shapes[i];
       input.place = NewBuffer(Buffer::Kind::kInput, input.info);
       plan_.inputs.push_back({input.info.dtype, input.info.shape, input.place.buffer});
     }
+    Scout scout(graph.nodes().begin(), graph.nodes().end());
     for (const Node& node : graph.nodes()) {
+      scout.Advance();
+      if (node.Is(kPlaceholder)) continue;
+      AddTensors(node);
       if (node.Is(kConst)) {
         SetConstant(node.output(), node.output().constant());
-      } else if (!node.Is(kPlaceholder)) {
+      } else {
         PlanNode(node);
       }
     }
@@ -76,6 +83,11 @@ class Planner {
     TensorInfo info;
     Place place = {};
   };
+
+  void AddTensors(const Node& node) {
+    first_tensor_[node.position()] = tensors_.size();
+    for (const TensorInfo& output : node.output_infos()) tensors_.push_back({{output.dtype}});
+  }
 
   Tensor& TensorOf(Value value) {
     return tensors_[first_tensor_[value.node->position()] + value.index];
@@ -106,6 +118,7 @@ class Planner {
 
   void PlanNode(const Node& node) {
     TensorInfos inputs;
+    inputs.reserve(node.inputs().size());
     for (Value input : node.inputs()) inputs.push_back(TensorOf(input).info);
     TensorInfos outputs;
     for (const TensorInfo& output : node.output_infos()) outputs.push_back({output.dtype});

@@ -60,15 +60,13 @@ class Program::Cache {
     if (options_.threads <= 0) options_.threads = AvailableCores();
     if (HasVariables(graph)) {
       graph_ = std::make_shared<const Graph>(std::move(graph));
-      Compile(*graph_);
+      Compile(*graph_, /*freezes=*/true);
     } else {
-      graph_ = Compile(std::move(graph));
+      graph_ = Compile(std::move(graph), /*freezes=*/false);
     }
   }
 
-  ~Cache() {
-    for (Slot& slot : slots_) delete slot.workspace.load();
-  }
+  ~Cache() { EmptySlots(); }
 
   const Graph& graph() const { return *graph_; }
 
@@ -79,8 +77,9 @@ class Program::Cache {
   }
 
   void Shelve(std::unique_ptr<Workspace> workspace) {
-    if (workspace == nullptr || workspace->IsStale()) return;
+    if (workspace == nullptr) return;
     const std::lock_guard lock(mutex_);
+    if (workspace->IsStale()) return;
     idle_.push_front(std::move(workspace));
     if (idle_.size() > kMaxIdleWorkspaces) idle_.pop_back();
   }
@@ -99,8 +98,10 @@ class Program::Cache {
   absl::StatusOr<std::unique_ptr<Workspace>> WorkspaceFor(std::span<const Shape> shapes) {
     std::unique_lock lock = LockOrInterrupt(mutex_);
     if (plans_->options().IsStale()) {
+      // They hold the old weights, and their threads may never call again.
       idle_.clear();
-      Compile(*graph_);
+      EmptySlots();
+      Compile(*graph_, /*freezes=*/true);
     }
     std::shared_ptr<const Plan> plan = plans_->PlanFor(shapes);
     const auto idle = std::ranges::find(idle_, plan.get(), [](auto& one) { return &one->plan(); });
@@ -118,10 +119,14 @@ class Program::Cache {
     std::atomic<Workspace*> workspace = nullptr;
   };
 
-  std::shared_ptr<const Graph> Compile(Graph graph) {
+  void EmptySlots() {
+    for (Slot& slot : slots_) delete slot.workspace.exchange(nullptr, std::memory_order_acq_rel);
+  }
+
+  std::shared_ptr<const Graph> Compile(Graph graph, bool freezes) {
     MemoryMeter meter;
     PlanOptions options = {options_.threads, options_.optimize.exact};
-    if (HasVariables(graph)) options.stale = FreezeVariables(graph);
+    if (freezes) options.stale = FreezeVariables(graph);
     Optimize(graph, options_.optimize);
     auto optimized = std::make_shared<const Graph>(std::move(graph));
     plans_ = std::make_unique<PlanCache>(optimized, std::move(options));
@@ -153,7 +158,7 @@ absl::Status Program::Call(std::span<const Array* const> inputs, std::span<Array
       ASSIGN_OR_RETURN(workspace, cache_->WorkspaceFor(inputs));
     }
     absl::Status status = CallOn(*workspace, inputs, results);
-    cache_->Shelve(cache_->Swap(std::move(workspace)));
+    if (!workspace->IsStale()) cache_->Shelve(cache_->Swap(std::move(workspace)));
     return status;
   } catch (const std::bad_alloc& error) {
     return OutOfMemory(error);

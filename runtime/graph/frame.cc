@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tracefn/runtime/core/limits.h"
+#include "tracefn/runtime/graph/prefetch.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/op/structural.h"
 
@@ -94,6 +95,12 @@ const SourceNode* Frames::Find(const Frame& frame, std::string_view name,
   constexpr ptrdiff_t kNeighbours = 3;
   if (reader != nullptr) {
     const auto& nodes = frame.function != nullptr ? frame.function->nodes : source_.nodes;
+    // A walk that has come from the node after the reader is likely to go on backward.
+    constexpr ptrdiff_t kLead = 8;
+    if (reader - nodes.data() >= 2 * kLead) {
+      Prefetch(std::span(reader - 2 * kLead, 1));
+      Prefetch(std::span((reader - kLead)->inputs));
+    }
     for (ptrdiff_t back = 1; back <= std::min(kNeighbours, reader - nodes.data()); ++back) {
       if ((reader - back)->name == name) return reader - back;
     }

@@ -51,6 +51,7 @@ std::vector<Value> Node::outputs() const {
 
 TensorInfos Node::input_infos() const {
   TensorInfos infos;
+  infos.reserve(inputs().size());
   for (Value input : inputs()) infos.push_back(input.info());
   return infos;
 }
@@ -227,12 +228,17 @@ void Graph::Reinfer(Node& node) {
 
 void Graph::Compact() {
   // Last to first, since a removal can leave only earlier nodes unneeded.
+  int position = static_cast<int>(nodes_.size());
   for (auto node = nodes_.end(); node != nodes_.begin();) {
     const Value any_output = (--node)->output();
-    RemoveIfUnneeded({&any_output, 1});
-    if (node->removed_) node = nodes_.erase(node);
+    if (!IsNeeded(*node)) RemoveIfUnneeded({&any_output, 1});
+    if (node->removed_) {
+      node = nodes_.erase(node);
+    } else {
+      node->position_ = --position;
+    }
   }
-  int position = 0;
+  if (std::exchange(position, 0) == 0) return;  // no node has gone, so the numbers are right
   for (Node& node : nodes_) node.position_ = position++;
 }
 

@@ -18,6 +18,7 @@
 #include "tracefn/runtime/graph/frame.h"
 #include "tracefn/runtime/graph/import_control.h"
 #include "tracefn/runtime/graph/import_node.h"
+#include "tracefn/runtime/graph/prefetch.h"
 #include "tracefn/runtime/graph/prune_bodies.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/shape_rules.h"
@@ -100,6 +101,18 @@ bool LacksSomething(const Graph& graph) {
   });
 }
 
+// A deep walk comes back to nodes that have left the cache since it opened them.
+void PrefetchReaders(std::span<const OpenTask> open) {
+  constexpr size_t kLead = 4;
+  if (open.size() <= 2 * kLead) return;
+  const OpenTask& later = open[open.size() - 2 * kLead];
+  Prefetch(std::span(later.task.node, 1));
+  Prefetch(std::span<const Outcome>(later.outcome, 1));
+  Prefetch(std::span(later.needs));
+  const Attrs& sooner = open[open.size() - kLead].task.node->attrs;
+  Prefetch(std::span(sooner.begin(), sooner.end()));
+}
+
 // Makes one graph: the top one, or a body.
 class Importer {
  public:
@@ -127,6 +140,10 @@ class Importer {
     }
     if (lacking) return session_.ListLacks();
     graph_.SetResults(std::move(results));
+    if (!has_bodies_) {
+      graph_.Compact();
+      return std::move(graph_);
+    }
     PruneBodies(graph_);
     if (LacksSomething(graph_)) return session_.ListLacks();
     return std::move(graph_);
@@ -219,6 +236,7 @@ class Importer {
         RETURN_IF_ERROR(Open(current.needs[current.next++].task, open));
         continue;
       }
+      PrefetchReaders(open);
       absl::StatusOr<Outcome> outcome = Finish(current);
       RETURN_IF_ERROR(At(current.task, outcome.status()));
       outcome->finished = true;
@@ -357,6 +375,7 @@ class Importer {
       return InvalidArgument("with function '{}' it takes {} inputs, but has {}",
                              functions[0]->name, selectors + declared.size(), found.size());
     }
+    has_bodies_ = true;
     std::vector<Value> inputs;
     for (size_t i = 0; i < found.size(); ++i) {
       const auto input =
@@ -403,6 +422,7 @@ class Importer {
   Frames frames_;
   Graph graph_;
   bool fetches_handles_ = false;
+  bool has_bodies_ = false;
   std::deque<Outcome> outcomes_;
   HashMap<std::tuple<const Frame*, uintptr_t, int>, std::array<Outcome*, kNodesPerEntry>> entries_;
 };

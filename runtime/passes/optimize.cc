@@ -8,6 +8,7 @@
 #include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/runtime/graph/body_inference.h"
+#include "tracefn/runtime/graph/prefetch.h"
 #include "tracefn/runtime/graph/prune_bodies.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/structural.h"
@@ -54,13 +55,26 @@ void TellBody(const Node& owner, Graph& body) {
 class Twins {
  public:
   Node* FindOrAdd(Node& node) {
-    Node*& earlier = by_hash_[Hash(node)];
+    Node*& earlier = TableFor(node)[Hash(node)];
     if (earlier != nullptr && !earlier->is_removed() && Same(*earlier, node)) return earlier;
     earlier = &node;
     return nullptr;
   }
 
  private:
+  using Table = HashMap<size_t, Node*>;
+
+  // Twins have the same inputs, so the place of the last one can pick a table that is small enough
+  // to stay in the cache.
+  Table& TableFor(const Node& node) {
+    constexpr size_t kPositionsPerTable = 1024;
+    int last = 0;
+    for (Value input : node.inputs()) last = std::max(last, input.node->position());
+    const size_t index = static_cast<size_t>(last) / kPositionsPerTable;
+    if (index >= tables_.size()) tables_.resize(index + 1);
+    return tables_[index];
+  }
+
   static size_t Hash(const Node& node) {
     if (node.Is(kConst)) {
       const Array& value = node.output().constant();
@@ -82,7 +96,7 @@ class Twins {
     return std::ranges::equal(a.inputs(), b.inputs()) && a.attrs() == b.attrs();
   }
 
-  HashMap<size_t, Node*> by_hash_;
+  std::vector<Table> tables_;
 };
 
 class Optimizer {
@@ -91,11 +105,21 @@ class Optimizer {
       : graph_(graph), options_(options), budget_(budget) {}
 
   void SimplifyAll() {
-    graph_.Compact();
     twins_ = {};
-    for (Node& node : graph_.nodes()) Simplify(node);
+    std::list<Node>& nodes = graph_.nodes();
+    Scout scout(nodes.begin(), nodes.end());
+    for (auto node = nodes.begin(); node != nodes.end(); scout.Advance()) {
+      met_bodies_ = met_bodies_ || !node->bodies().empty();
+      Simplify(*node);
+      // It is freed while it is in the cache. Only a node that outlives its turn is among the
+      // twins.
+      node = node->is_removed() ? nodes.erase(node) : std::next(node);
+    }
     graph_.Compact();
   }
+
+  // Whether SimplifyAll has met a conditional or a loop.
+  bool met_bodies() const { return met_bodies_; }
 
   // Inner loops first. Returns whether anything moved.
   bool HoistAll() {
@@ -108,13 +132,18 @@ class Optimizer {
   }
 
   void FuseAll() {
-    for (Node& node : graph_.nodes()) {
-      for (Graph& body : node.bodies()) Optimizer(body, options_, budget_).FuseAll();
-      ApplyRules(Phase::kFuseAnchored, node);
+    twins_ = {};
+    std::list<Node>& nodes = graph_.nodes();
+    bool fused = false;
+    for (auto node = nodes.begin(); node != nodes.end(); ++node) {
+      for (Graph& body : node->bodies()) Optimizer(body, options_, budget_).FuseAll();
+      fused |= ApplyRules(Phase::kFuseAnchored, *node);
     }
-    graph_.Compact();
-    for (auto node = graph_.nodes().end(); node != graph_.nodes().begin();) {
+    if (fused) graph_.Compact();
+    Scout scout(nodes.rbegin(), nodes.rend());
+    for (auto node = nodes.end(); node != nodes.begin(); scout.Advance()) {
       ApplyRules(Phase::kFuseChains, *--node);
+      if (node->is_removed()) node = nodes.erase(node);
     }
     graph_.Compact();
   }
@@ -151,6 +180,7 @@ class Optimizer {
   void SimplifyControl(Node& node) {
     const auto simplify = [&](Graph& body) {
       TellBody(node, body);
+      body.Compact();
       Optimizer(body, options_, budget_).SimplifyAll();
     };
     if (node.Is(kBranch) && Enabled("fold")) {
@@ -195,6 +225,7 @@ class Optimizer {
   const OptimizeOptions& options_;
   FoldingBudget& budget_;
   Twins twins_;
+  bool met_bodies_ = false;
 };
 
 }  // namespace
@@ -203,10 +234,13 @@ void Optimize(Graph& graph, const OptimizeOptions& options) {
   FoldingBudget budget;
   Optimizer optimizer(graph, options, budget);
   optimizer.SimplifyAll();
-  PruneBodies(graph);
-  if (optimizer.HoistAll()) {
-    optimizer.SimplifyAll();
+  if (optimizer.met_bodies()) {
     PruneBodies(graph);
+    if (optimizer.HoistAll()) {
+      graph.Compact();
+      optimizer.SimplifyAll();
+      PruneBodies(graph);
+    }
   }
   optimizer.FuseAll();
 }

@@ -282,16 +282,28 @@ void Trace::NoteNewVariable(SourceLocation location) {
   }
 }
 
+// Symbols die with the trace, and its nodes do not. Allocated one by one, they would leave a hole
+// beside each node, and the compiler's own nodes would be scattered over those.
+Tensor Trace::Keep(Symbol symbol) {
+  if (symbols_ == nullptr || symbols_->size() == symbols_->capacity()) {
+    constexpr size_t kLeast = 4, kMost = 256;
+    auto block = std::make_shared<std::vector<Symbol>>();
+    block->reserve(std::clamp(facts_.size(), kLeast, kMost));
+    symbols_ = std::move(block);
+  }
+  return TensorAccess::Make(
+      std::shared_ptr<const Symbol>(symbols_, &symbols_->emplace_back(std::move(symbol))));
+}
+
 std::vector<Tensor> Trace::AddNode(SourceNode node, std::span<const TensorInfo> outputs,
                                    std::span<const Tensor> inputs) {
   std::vector<Tensor> tensors;
   tensors.reserve(outputs.size());
   for (const TensorInfo& info : outputs) {
-    tensors.push_back(TensorAccess::Make(std::make_shared<const Symbol>(
-        Symbol{id_, node.name, static_cast<int>(tensors.size()), info, node.location, facts_.size(),
-               new_variables_ == NewVariables::kAsOutside})));
+    tensors.push_back(Keep({id_, node.name, static_cast<int>(tensors.size()), info, node.location,
+                            facts_.size(), new_variables_ == NewVariables::kAsOutside}));
   }
-  facts_.push_back({{inputs.begin(), inputs.end()}, tensors});
+  facts_.push_back({{inputs.begin(), inputs.end()}, {tensors.begin(), tensors.end()}});
   recording_.graph.nodes.push_back(std::move(node));
   return tensors;
 }

@@ -44,8 +44,8 @@ struct Callee {
 
 // What it takes to record a node again, beside its SourceNode.
 struct NodeFacts {
-  std::vector<Tensor> inputs;
-  std::vector<Tensor> outputs;
+  absl::InlinedVector<Tensor, 2> inputs;
+  absl::InlinedVector<Tensor, 1> outputs;
   std::vector<Callee> callees = {};
   Tensor captured = {};     // what a Placeholder stands for, unless it is a parameter
   bool is_implied = false;  // recording the node before it added this one too
@@ -149,6 +149,7 @@ class Trace {
 
   Tensor AddPlaceholder(TensorInfo info, Attrs attrs, std::string_view name,
                         SourceLocation location);
+  Tensor Keep(Symbol symbol);
   std::vector<Tensor> AddNode(SourceNode node, std::span<const TensorInfo> outputs,
                               std::span<const Tensor> inputs = {});
   void AddLazyReader(std::span<const Tensor> results, std::span<const Tensor> inputs,
@@ -162,6 +163,7 @@ class Trace {
   bool made_variables_ = false;
   Recording recording_;
   std::vector<NodeFacts> facts_;
+  std::shared_ptr<std::vector<Symbol>> symbols_;  // the block that is being filled
   EffectOrder order_;
   HashMap<std::string, Tensor> actual_values_;
   std::string prefix_;

@@ -50,6 +50,17 @@ TEST_F(Optimizing, MergesEqualNodesButNotLookalikes) {
   EXPECT_TRUE(PlanAgrees(sums));
 }
 
+TEST_F(Optimizing, MergesNodesThatLieFarApart) {
+  constexpr size_t kLength = 3000;
+  const std::string x = Input(Parse("int64 2"));
+  std::vector<std::string> ends = {x, x};
+  for (std::string& end : ends) {
+    for (size_t i = 0; i < kLength; ++i) end = Op("AddV2", {Op("Identity", {end}), x});
+  }
+  EXPECT_EQ(OptimizedOps(ends).size(), kLength);
+  EXPECT_TRUE(PlanAgrees(ends));
+}
+
 TEST_F(Optimizing, KeepsTheSignOfZeroConstants) {
   const std::string x = Input(Parse("float32 1"));
   const auto results =
