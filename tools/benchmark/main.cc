@@ -1,4 +1,5 @@
-// Times whole networks, and with calls.cc the ways to call a function.
+// Times whole networks, and with calls.cc the ways to call a function. With --scaling it prints
+// the report of scaling.h instead.
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <mutex>
 
 #include "tracefn/tools/benchmark/networks.h"
+#include "tracefn/tools/benchmark/scaling.h"
 #include "tracefn/tracer/internal/concrete.h"
 
 namespace tracefn::benchmarks {
@@ -94,6 +96,9 @@ void RegisterNetworks() {
 }  // namespace tracefn::benchmarks
 
 int main(int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == "--scaling") {
+    return tracefn::benchmarks::ReportScaling() ? 0 : 1;
+  }
   benchmark::Initialize(&argc, argv);
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
   tracefn::benchmarks::RegisterNetworks();
