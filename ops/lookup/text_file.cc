@@ -6,12 +6,12 @@
 #include "tracefn/ops/strings/common.h"
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/core/text.h"
-#include "tracefn/runtime/formats/file_kind.h"
-#include "tracefn/runtime/formats/unicode.h"
+#include "tracefn/runtime/core/unicode.h"
 
 namespace tracefn::internal {
 namespace {
 
+constexpr std::string_view kLfsPointer = "version https://git-lfs.github.com/spec/";
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 using Lines = std::vector<std::string_view>;
@@ -92,9 +92,10 @@ absl::StatusOr<Array> ParseColumn(const Lines& lines, int64_t column, const Text
 
 absl::StatusOr<Table::Entries> ParseEntries(std::string_view text, const TextLayout& layout,
                                             const Table::Spec& spec) {
-  if (RecognizeFile(text) == FileKind::kLfsPointer) {
-    return InvalidArgument("it is not a vocabulary: it looks like {}",
-                           Describe(FileKind::kLfsPointer));
+  if (text.starts_with(kLfsPointer)) {
+    return InvalidArgument(
+        "it is not a vocabulary: it looks like a Git LFS pointer (`git lfs pull` fetches the real "
+        "file)");
   }
   std::string converted;
   if (IsUtf16(text)) text = AsUtf8(text, converted);

@@ -9,11 +9,11 @@
 #include <climits>
 
 #include "tracefn/proto/saved_model.pb.h"
+#include "tracefn/runtime/core/unicode.h"
 #include "tracefn/runtime/formats/file_kind.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/runtime/formats/json.h"
 #include "tracefn/runtime/formats/meta_graph.h"
-#include "tracefn/runtime/formats/unicode.h"
 #include "tracefn/runtime/formats/wire.h"
 
 #define TRACEFN_PROTOBUF_USES_ABSEIL (GOOGLE_PROTOBUF_VERSION >= 4022000)

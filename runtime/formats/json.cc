@@ -11,7 +11,7 @@
 #include <cmath>
 #include <vector>
 
-#include "tracefn/runtime/formats/unicode.h"
+#include "tracefn/runtime/core/unicode.h"
 
 namespace tracefn::internal {
 namespace {

@@ -6,10 +6,10 @@
 #include <bit>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/unicode.h"
 #include "tracefn/runtime/formats/array_text.h"
 #include "tracefn/runtime/formats/convert.h"
 #include "tracefn/runtime/formats/file_kind.h"
-#include "tracefn/runtime/formats/unicode.h"
 
 namespace tracefn::internal {
 namespace {

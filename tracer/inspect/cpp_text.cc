@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/unicode.h"
 #include "tracefn/runtime/core/visit.h"
-#include "tracefn/runtime/formats/unicode.h"
 #include "tracefn/tracer/inspect/text.h"
 
 namespace tracefn::internal {

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "tracefn/runtime/core/unicode.h"
 #include "tracefn/runtime/formats/array_text.h"
 #include "tracefn/runtime/formats/encoded_attr.h"
-#include "tracefn/runtime/formats/unicode.h"
 
 namespace tracefn::internal {
 namespace {

@@ -7,7 +7,7 @@
 #include <deque>
 
 #include "tracefn/runtime/core/array_util.h"
-#include "tracefn/runtime/formats/unicode.h"
+#include "tracefn/runtime/core/unicode.h"
 #include "tracefn/runtime/state/variable.h"
 #include "tracefn/tracer/internal/apply.h"
 #include "tracefn/tracer/internal/bridge.h"

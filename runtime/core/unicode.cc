@@ -1,4 +1,4 @@
-#include "tracefn/runtime/formats/unicode.h"
+#include "tracefn/runtime/core/unicode.h"
 
 #include <utf8proc.h>
 
