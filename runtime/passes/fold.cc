@@ -25,22 +25,30 @@ size_t TextBytes(const Array& array) {
   return bytes;
 }
 
-// Folding Shape(x) must not hide that computing x fails. These are the nodes that would go with
-// `node` although they do more than pass dimensions along.
-std::vector<Node*> ProducersReadForShape(const Node& node) {
+// Folding Shape(x) must not hide that computing x fails.
+struct ReadForShape {
+  // They would go with the folded node, although they do more than pass dimensions along.
   std::vector<Node*> producers;
+  // A conditional or a loop computes only the outputs that are read, so the node must stay.
+  bool is_last_reader_of_body = false;
+};
+
+ReadForShape FindReadForShape(const Node& node) {
+  ReadForShape read;
   std::vector<Value> pending(node.inputs().begin(), node.inputs().end());
   while (!pending.empty()) {
     const Value value = pending.back();
     pending.pop_back();
+    if (!value.node->bodies().empty() && value.uses().size() == 1)
+      read.is_last_reader_of_body = true;
     if (value.constant() || value.node->must_run()) continue;
     if (!value.info().partial_value) {
-      producers.push_back(value.node);
+      read.producers.push_back(value.node);
     } else if (value.SoleReader() != nullptr) {
       pending.insert(pending.end(), value.node->inputs().begin(), value.node->inputs().end());
     }
   }
-  return producers;
+  return read;
 }
 
 }  // namespace
@@ -84,7 +92,7 @@ std::optional<std::vector<Value>> Fold(Graph& graph, Node& node, FoldingBudget& 
   std::optional<Arrays> arrays =
       FoldedOutputs(node, node.input_infos(), node.output_infos(), budget);
   if (!arrays) return std::nullopt;
-  const std::vector<Node*> guarded = ProducersReadForShape(node);
+  const auto [guarded, stays] = FindReadForShape(node);
   for (Node* producer : guarded) graph.SetMustRun(*producer, true);
 
   graph.SetMustRun(node, true);  // spares a search of all outputs for a use after each one goes
@@ -95,7 +103,7 @@ std::optional<std::vector<Value>> Fold(Graph& graph, Node& node, FoldingBudget& 
     constants.push_back(graph.AddConstant(std::move((*arrays)[i]), origin));
     graph.ReplaceUses(node.output(i), constants.back());
   }
-  graph.SetMustRun(node, false);
+  graph.SetMustRun(node, stays);
 
   for (Node* producer : guarded) {
     if (producer->has_uses() || producer->inputs().empty()) graph.SetMustRun(*producer, false);
