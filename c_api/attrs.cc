@@ -3,6 +3,7 @@
 #include "tracefn/c_api/graph.h"
 #include "tracefn/c_api/tensor.h"
 #include "tracefn/runtime/formats/attr_proto.h"
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/tracer/internal/registered_ops.h"
@@ -17,15 +18,15 @@ using List = proto::AttrValue::ListValue;
 constexpr absl::StatusCode kNotFound = absl::StatusCode::kNotFound;
 constexpr absl::StatusCode kInvalid = absl::StatusCode::kInvalidArgument;
 
-absl::StatusOr<Message> Find(const TF_Operation* oper, const char* name, absl::StatusCode absent) {
+absl::Status Find(const TF_Operation* oper, const char* name, absl::StatusCode absent,
+                  Message& message) {
   const AttrValue* value = oper->node.attrs.Find(TextOf(name));
   if (value == nullptr) {
     return absl::Status(absent, fmt::format("Operation '{}' has no attr named '{}'.",
                                             oper->node.name, TextOf(name)));
   }
-  Message message;
   ToProto(*value, message);
-  return message;
+  return absl::OkStatus();
 }
 
 // Calls `read` on an attribute that must be of the given kind.
@@ -33,7 +34,9 @@ void Read(const TF_Operation* oper, const char* name, Message::ValueCase kind,
           absl::StatusCode absent, TF_Status* status,
           absl::FunctionRef<absl::Status(const Message&)> read) {
   Report(status, [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(const Message message, Find(oper, name, absent));
+    const OnArena<Message> found;
+    RETURN_IF_ERROR(Find(oper, name, absent, *found));
+    const Message& message = *found;
     if (message.value_case() == kind) return read(message);
     return InvalidArgument("attribute '{}' of '{}' is of another kind", name, oper->node.name);
   });
@@ -99,7 +102,9 @@ TF_AttrMetadata DescribeList(const List& list, TF_AttrType if_empty) {
 }
 
 absl::StatusOr<TF_AttrMetadata> Describe(const TF_Operation* oper, const char* name) {
-  ASSIGN_OR_RETURN(const Message message, Find(oper, name, kInvalid));
+  const OnArena<Message> found;
+  RETURN_IF_ERROR(Find(oper, name, kInvalid, *found));
+  const Message& message = *found;
   const auto single = [](TF_AttrType type, int64_t size = -1) {
     return TF_AttrMetadata{0, -1, type, size};
   };
@@ -164,7 +169,9 @@ TF_AttrMetadata TF_OperationGetAttrMetadata(TF_Operation* oper, const char* name
 void TF_OperationGetAttrValueProto(TF_Operation* oper, const char* name, TF_Buffer* value,
                                    TF_Status* status) {
   Report(status, [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(const Message message, Find(oper, name, kInvalid));
+    const OnArena<Message> found;
+    RETURN_IF_ERROR(Find(oper, name, kInvalid, *found));
+    const Message& message = *found;
     return Fill(value, message.SerializeAsString());
   });
 }

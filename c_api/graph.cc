@@ -3,6 +3,7 @@
 #include "tracefn/c_api/boundary.h"
 #include "tracefn/runtime/formats/attr_proto.h"
 #include "tracefn/runtime/formats/graph_def.h"
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/op/shape_rules.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/tracer/internal/registered_ops.h"
@@ -90,12 +91,12 @@ int TF_GraphNumFunctions(TF_Graph* graph) {
 void TF_GraphToGraphDef(TF_Graph* graph, TF_Buffer* graph_def, TF_Status* status) {
   Report(status, [&] {
     const std::lock_guard lock(graph->state->mutex);
-    proto::GraphDef message;
-    ToProto(graph->state->ToSource(), message);
-    for (int i = 0; i < message.node_size(); ++i) {
-      message.mutable_node(i)->set_device(graph->state->operations[i]->device);
+    const OnArena<proto::GraphDef> message;
+    ToProto(graph->state->ToSource(), *message);
+    for (int i = 0; i < message->node_size(); ++i) {
+      message->mutable_node(i)->set_device(graph->state->operations[i]->device);
     }
-    const std::string bytes = GraphDefBytes(message);
+    const std::string bytes = GraphDefBytes(*message);
     if (bytes.empty()) return InvalidArgument("the graph is past protobuf's limit of 2 GB");
     return Fill(graph_def, bytes);
   });
@@ -104,9 +105,9 @@ void TF_GraphToGraphDef(TF_Graph* graph, TF_Buffer* graph_def, TF_Status* status
 void TF_GraphVersions(TF_Graph* graph, TF_Buffer* version_def, TF_Status* status) {
   Report(status, [&] {
     const std::lock_guard lock(graph->state->mutex);
-    proto::VersionDef message;
-    message.set_producer(graph->state->producer);
-    return Fill(version_def, message.SerializeAsString());
+    const OnArena<proto::VersionDef> message;
+    message->set_producer(graph->state->producer);
+    return Fill(version_def, message->SerializeAsString());
   });
 }
 
@@ -148,10 +149,10 @@ const char* TF_OperationDevice(TF_Operation* oper) { return oper->device.c_str()
 
 void TF_OperationToNodeDef(TF_Operation* oper, TF_Buffer* node_def, TF_Status* status) {
   Report(status, [&] {
-    proto::GraphDef message;
-    ToProto(SourceGraph{{oper->node}, {}}, message);
-    message.mutable_node(0)->set_device(oper->device);
-    return Fill(node_def, message.node(0).SerializeAsString());
+    const OnArena<proto::GraphDef> message;
+    ToProto(SourceGraph{{oper->node}, {}}, *message);
+    message->mutable_node(0)->set_device(oper->device);
+    return Fill(node_def, message->node(0).SerializeAsString());
   });
 }
 

@@ -10,6 +10,7 @@
 #include "tracefn/proto/graph.pb.h"
 #include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/formats/graph_def.h"
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/graph/names.h"
 
 namespace tracefn::internal::c_api {
@@ -30,9 +31,9 @@ bool IsNextIteration(const TF_Operation& operation) {
 }
 
 std::string FunctionBytes(const FunctionLibrary::value_type& function) {
-  proto::GraphDef message;
-  ToProto(SourceGraph{{}, {function}}, message);
-  return GraphDefBytes(message);
+  const OnArena<proto::GraphDef> message;
+  ToProto(SourceGraph{{}, {function}}, *message);
+  return GraphDefBytes(*message);
 }
 
 // One import. The graph, whose lock the caller holds, changes only in the last step.
@@ -273,25 +274,40 @@ class Importer {
     return absl::OkStatus();
   }
 
+  // If memory runs out, the graph stays as it was.
   void Commit(int producer) {
     Operations& all = graph_.operations;
     const size_t first = all.size();
-    graph_.producer = all.empty() ? producer : std::min(graph_.producer, producer);
+    try {
+      for (const auto& operation : added_) Link(*operation);
+      all.insert(all.end(), std::make_move_iterator(added_.begin()),
+                 std::make_move_iterator(added_.end()));
+    } catch (const std::bad_alloc&) {
+      UnlinkAll();
+      throw;
+    }
+    for (const auto& operation : std::span(all).subspan(first)) operation->graph = &graph_;
+    graph_.producer = first == 0 ? producer : std::min(graph_.producer, producer);
     graph_.library = std::move(library_);
-    // The graph owns them before anything points to them, in case memory runs out.
-    for (const auto& operation : added_) operation->graph = &graph_;
-    all.insert(all.end(), std::make_move_iterator(added_.begin()),
-               std::make_move_iterator(added_.end()));
-    for (const auto& operation : std::span(all).subspan(first)) {
-      graph_.by_name[operation->node.name] = operation.get();
-      for (int i = 0; i < std::ssize(operation->inputs); ++i) {
-        const auto [source, index] = operation->inputs[i];
-        if (index >= std::ssize(source->outputs)) source->outputs.resize(index + 1);
-        source->consumers.push_back({operation.get(), i});
-      }
-      for (TF_Operation* source : operation->control_inputs) {
-        source->control_outputs.push_back(operation.get());
-      }
+  }
+
+  void Link(TF_Operation& operation) {
+    graph_.by_name[operation.node.name] = &operation;
+    for (int i = 0; i < std::ssize(operation.inputs); ++i) {
+      const auto [source, index] = operation.inputs[i];
+      if (index >= std::ssize(source->outputs)) source->outputs.resize(index + 1);
+      source->consumers.push_back({&operation, i});
+    }
+    for (TF_Operation* source : operation.control_inputs) {
+      source->control_outputs.push_back(&operation);
+    }
+  }
+
+  void UnlinkAll() {
+    graph_.by_name.erase_if([&](const auto& entry) { return IsNew(entry.second); });
+    for (const auto& old : graph_.operations) {
+      std::erase_if(old->consumers, [&](const TF_Input& input) { return IsNew(input.oper); });
+      std::erase_if(old->control_outputs, [&](const TF_Operation* other) { return IsNew(other); });
     }
   }
 
@@ -306,14 +322,14 @@ class Importer {
 absl::Status ImportBuffer(TF_Graph& graph, const TF_Buffer* buffer,
                           const TF_ImportGraphDefOptions* options,
                           TF_ImportGraphDefResults& results) {
-  proto::GraphDef message;
+  const OnArena<proto::GraphDef> message;
   if (const std::string_view bytes = BytesOf(buffer); !bytes.empty()) {
-    const absl::Status parsed = ParseGraphDef(bytes, message);
+    const absl::Status parsed = ParseGraphDef(bytes, *message);
     if (!parsed.ok()) return InvalidArgument("Invalid GraphDef: {}", MessageOf(parsed));
   }
   std::vector<std::string> devices;
-  for (const proto::NodeDef& node : message.node()) devices.push_back(node.device());
-  ASSIGN_OR_RETURN(SourceGraph source, ToSourceGraph(std::move(message)));
+  for (const proto::NodeDef& node : message->node()) devices.push_back(node.device());
+  ASSIGN_OR_RETURN(SourceGraph source, ToSourceGraph(std::move(*message)));
   const TF_ImportGraphDefOptions defaults;
   const std::lock_guard lock(graph.state->mutex);
   return Importer(*graph.state, options != nullptr ? *options : defaults)

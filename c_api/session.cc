@@ -5,6 +5,7 @@
 #include "tracefn/proto/saved_model.pb.h"
 #include "tracefn/runtime/core/limits.h"
 #include "tracefn/runtime/core/parallel.h"
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/wire.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/tracer/call_scope.h"
@@ -239,14 +240,14 @@ TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* options,
     session->environment = model.graph.environment;
 
     // The fields that our schema lacks are kept as unknown ones, so the caller gets them all.
-    proto::MetaGraphDef message;
+    const OnArena<proto::MetaGraphDef> message;
     if (meta_graph_def != nullptr) {
       RETURN_IF_ERROR(CheckEmpty(meta_graph_def));
-      RETURN_IF_ERROR(ReadMetaGraphDef(path, wanted, message));
+      RETURN_IF_ERROR(ReadMetaGraphDef(path, wanted, *message));
     }
     RETURN_IF_ERROR(ImportIntoEmpty(*graph->state, std::move(model.graph)));
     if (meta_graph_def != nullptr)
-      RETURN_IF_ERROR(Fill(meta_graph_def, message.SerializeAsString()));
+      RETURN_IF_ERROR(Fill(meta_graph_def, message->SerializeAsString()));
     return session.release();
   });
 }

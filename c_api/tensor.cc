@@ -7,6 +7,7 @@
 
 #include "tracefn/c_api/boundary.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
 
 namespace tracefn::internal::c_api {
@@ -283,11 +284,11 @@ void TF_TensorBitcastFrom(const TF_Tensor* from, TF_DataType type, TF_Tensor* to
 
 void TF_TensorFromProto(const TF_Buffer* from, TF_Tensor* to, TF_Status* status) {
   Report(status, [&]() -> absl::Status {
-    proto::TensorProto message;
-    if (!message.ParseFromString(std::string(BytesOf(from)))) {
+    const OnArena<proto::TensorProto> message;
+    if (!message->ParseFromString(std::string(BytesOf(from)))) {
       return InvalidArgument("the buffer holds no TensorProto");
     }
-    ASSIGN_OR_RETURN(Array array, ToArray(message));
+    ASSIGN_OR_RETURN(Array array, ToArray(*message));
     *to = std::move(*ToTensor(std::move(array)));
     return absl::OkStatus();
   });

@@ -10,10 +10,12 @@
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/formats/file.h"
+#include "tracefn/runtime/formats/folder.h"
 #include "tracefn/runtime/formats/model_files.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/runtime/state/variable.h"
 #include "tracefn/tracer/internal/bridge.h"
+#include "tracefn/tracer/internal/out_of_memory.h"
 #include "tracefn/tracer/internal/settings.h"
 #include "tracefn/tracer/save/match.h"
 
@@ -129,13 +131,15 @@ LiveObjects Checkpoint::Objects(const Variable& counter) const {
 }
 
 // As in TensorFlow, there is no counter before the first save.
-std::string Checkpoint::write(const std::string& file_prefix) const {
+std::string Checkpoint::write(const std::string& file_prefix) const try {
   CheckNotTracing("Checkpoint::write");
   Write(Objects(CountOf(save_counter_) != 0 ? save_counter_ : Variable()), file_prefix);
   return file_prefix;
+} catch (const std::bad_alloc& error) {
+  ThrowOutOfMemory(error);
 }
 
-std::string Checkpoint::save(const std::string& file_prefix) const {
+std::string Checkpoint::save(const std::string& file_prefix) const try {
   CheckNotTracing("Checkpoint::save");
   const auto count = static_cast<int64_t>(static_cast<uint64_t>(CountOf(save_counter_)) + 1);
   std::string prefix = fmt::format("{}-{}", file_prefix, count);
@@ -143,6 +147,8 @@ std::string Checkpoint::save(const std::string& file_prefix) const {
   NoteAsLatest(prefix);
   ThrowIfError(VariableAccess::cell(save_counter_).Assign(MakeScalar(count)));
   return prefix;
+} catch (const std::bad_alloc& error) {
+  ThrowOutOfMemory(error);
 }
 
 LoadStatus Checkpoint::restore(const std::optional<std::string>& save_path,
@@ -156,21 +162,22 @@ LoadStatus Checkpoint::read(const std::optional<std::string>& save_path,
 }
 
 LoadStatus Checkpoint::Restore(const std::optional<std::string>& save_path,
-                               const RestoreOptions& options, const Variable& counter) const {
+                               const RestoreOptions& options, const Variable& counter) const try {
   CheckNotTracing("restoring a Checkpoint");
   auto report = std::make_shared<RestoreReport>();
   if (save_path) {
-    const std::string prefix = SavedModelFile(*save_path)
-                                   ? (fs::path(*save_path) / kVariablesPrefix).string()
-                                   : *save_path;
+    const std::string prefix =
+        SavedModelFile(*save_path) ? JoinPath(*save_path, kVariablesPrefix) : *save_path;
     report->source = "checkpoint " + prefix;
     report->match = RestoreObjects(Objects(counter), prefix, options);
   }
   return LoadStatus(std::move(report));
+} catch (const std::bad_alloc& error) {
+  ThrowOutOfMemory(error);
 }
 
 std::optional<std::string> latest_checkpoint(const std::string& checkpoint_dir) {
-  const fs::path file = fs::path(checkpoint_dir) / kStateFile;
+  const fs::path file = JoinPath(checkpoint_dir, kStateFile);
   if (!Exists(file)) return std::nullopt;
   const std::string text = ValueOrThrow(ReadFile(file));
   for (absl::string_view line : absl::StrSplit(text, '\n')) {
@@ -182,7 +189,7 @@ std::optional<std::string> latest_checkpoint(const std::string& checkpoint_dir) 
         !absl::CUnescape(line, &name)) {
       break;
     }
-    std::string prefix = fs::path(checkpoint_dir) / name;  // or an absolute name as it is
+    std::string prefix = JoinPath(checkpoint_dir, name);  // or an absolute name as it is
     return Exists(prefix + ".index") ? std::optional(std::move(prefix)) : std::nullopt;
   }
   throw DataLossError(fmt::format("{} is damaged: it has no {}", file.native(), kLatestField));

@@ -9,6 +9,7 @@
 #include "tracefn/tracer/internal/key_text.h"
 #include "tracefn/tracer/internal/literals.h"
 #include "tracefn/tracer/internal/names.h"
+#include "tracefn/tracer/internal/out_of_memory.h"
 #include "tracefn/tracer/internal/variables.h"
 
 namespace tracefn {
@@ -281,7 +282,7 @@ const internal::Concrete& ConcreteFunction::concrete() const {
   return *concrete_;
 }
 
-Outputs ConcreteFunction::Call(std::span<const internal::AnyArgument> arguments) const {
+Outputs ConcreteFunction::Call(std::span<const internal::AnyArgument> arguments) const try {
   internal::Binder binder(concrete());
   if (internal::AreFlat(arguments, concrete())) {
     for (size_t i = 0; i < arguments.size(); ++i) binder.Bind(i, arguments[i]);
@@ -289,15 +290,19 @@ Outputs ConcreteFunction::Call(std::span<const internal::AnyArgument> arguments)
     binder.BindInOrder(arguments);
   }
   return binder.Call();
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
 }
 
-Outputs ConcreteFunction::operator()(std::initializer_list<NamedInput> inputs) const {
+Outputs ConcreteFunction::operator()(std::initializer_list<NamedInput> inputs) const try {
   internal::Binder binder(concrete());
   binder.BindByName(inputs);
   return binder.Call();
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
 }
 
-Outputs ConcreteFunction::operator()(const std::map<std::string, Tensor>& inputs) const {
+Outputs ConcreteFunction::operator()(const std::map<std::string, Tensor>& inputs) const try {
   const internal::KeyParts traced = concrete().arguments().parts();
   if (!traced.empty() && traced[0].token.kind() == internal::TokenKind::kDict) {
     return Call(std::array{internal::AnyArgument(inputs)});  // the map is itself the argument
@@ -305,13 +310,17 @@ Outputs ConcreteFunction::operator()(const std::map<std::string, Tensor>& inputs
   internal::Binder binder(concrete());
   for (const auto& [name, tensor] : inputs) binder.Bind(binder.InputNamed(name), tensor);
   return binder.Call();
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
 }
 
-Outputs ConcreteFunction::call_flat(const std::vector<Tensor>& inputs) const {
+Outputs ConcreteFunction::call_flat(const std::vector<Tensor>& inputs) const try {
   internal::Binder binder(concrete());
   if (inputs.size() != concrete().inputs().size()) binder.FailOnCount(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) binder.Bind(i, inputs[i]);
   return binder.Call();
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
 }
 
 const std::string& ConcreteFunction::name() const { return concrete().name(); }

@@ -5,6 +5,7 @@
 
 #include "tracefn/tracer/internal/composites.h"
 #include "tracefn/tracer/internal/literals.h"
+#include "tracefn/tracer/internal/out_of_memory.h"
 #include "tracefn/tracer/internal/retrace_log.h"
 #include "tracefn/tracer/internal/settings.h"
 #include "tracefn/tracer/internal/trace_cache.h"
@@ -61,6 +62,9 @@ class FunctionState {
     Hazard hazard;
     const Concrete* trace = cache_.FindQuickly(invocation.arguments.span(), hazard);
     if (trace == nullptr) return false;
+    const DistinctHandles* distinct = trace->definition().distinct_handles.get();
+    if (distinct != nullptr && distinct->has_captures()) [[unlikely]]
+      return false;
     log_.NoteCallWithoutTrace();
     Tensors results = trace->Run(inputs);
     invocation.SetResult(trace->result_pattern(), results);
@@ -232,12 +236,16 @@ FunctionState& FunctionBase::state() const {
   return *state_;
 }
 
-void FunctionBase::Call(Invocation& invocation) const {
+void FunctionBase::Call(Invocation& invocation) const try {
   if (!state().CallIfCached(invocation)) state().Call(invocation);
+} catch (const std::bad_alloc& error) {
+  ThrowOutOfMemory(error);
 }
 
-ConcreteFunction FunctionBase::GetConcrete(Invocation& invocation) const {
+ConcreteFunction FunctionBase::GetConcrete(Invocation& invocation) const try {
   return ConcreteAccess::Make(state().GetConcrete(invocation));
+} catch (const std::bad_alloc& error) {
+  ThrowOutOfMemory(error);
 }
 
 void FunctionBase::Inspect(Invocation& invocation, const Inspector& inspector) const {

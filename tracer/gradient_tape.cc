@@ -2,6 +2,7 @@
 
 #include "tracefn/tracer/gradients/backprop.h"
 #include "tracefn/tracer/internal/apply.h"
+#include "tracefn/tracer/internal/distinct_handles.h"
 #include "tracefn/tracer/internal/trace.h"
 #include "tracefn/tracer/internal/variables.h"
 
@@ -35,36 +36,6 @@ std::vector<Tensor> SeedsFor(std::span<const Tensor> targets, std::vector<Tensor
     CheckGradient(given[i], targets[i], fmt::format(".output_gradients[{}]", i));
   }
   return given;
-}
-
-// The variable that a handle stands for in the call that is being traced, if that is known.
-const VariableCell* ActualVariable(Tensor handle) {
-  while (handle.is_symbolic()) {
-    Trace* owner = thread_state.trace->OwnerOf(handle);
-    if (owner == nullptr) return nullptr;
-    const auto found = owner->actual_values().find(SymbolOf(handle).InputName());
-    if (found == owner->actual_values().end()) return nullptr;
-    handle = found->second;
-  }
-  return CellOf(handle);
-}
-
-// A trace serves any variable as its argument, so it takes a parameter and a capture for two.
-void CheckOneWayToEach(std::span<const Tensor> sources, std::span<const Tensor> used) {
-  HashMap<const VariableCell*, TensorId> ways;
-  for (const Tensor& source : sources) {
-    if (source.dtype() != DType::kResource) continue;
-    if (const VariableCell* variable = ActualVariable(source)) ways.emplace(variable, IdOf(source));
-  }
-  for (const Tensor& handle : used) {
-    const auto found = ways.find(ActualVariable(handle));
-    if (found == ways.end() || found->second == IdOf(handle)) continue;
-    throw ValueError(
-        AtLine(fmt::format("variable '{}' is both an argument of the traced function and captured "
-                           "by it, so its gradient would lack a part: use it in one way",
-                           VariableAccess::Make(handle).name()),
-               thread_state.call_site));
-  }
 }
 
 }  // namespace
@@ -141,7 +112,7 @@ std::vector<Tensor> GradientTape::Gradient(const std::vector<Watchable>& given_t
                    location));
       }
     }
-    if (IsTracing()) CheckOneWayToEach(sources, state_->tape->used_variables());
+    DistinctHandles::Note(sources, state_->tape->used_variables(), site.location());
     seeds = SeedsFor(targets, options.output_gradients);
   }
   if (!state_->persistent) {

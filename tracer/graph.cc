@@ -5,11 +5,15 @@
 
 #include "tracefn/proto/graph.pb.h"
 #include "tracefn/runtime/formats/graph_def.h"
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/tracer/errors.h"
 
 namespace tracefn {
 
-GraphDef::GraphDef() : message_(std::make_shared<proto::GraphDef>()) {}
+GraphDef::GraphDef() {
+  const auto owner = std::make_shared<internal::OnArena<proto::GraphDef>>();
+  message_ = {owner, &**owner};
+}
 
 GraphDef::GraphDef(proto::GraphDef message)
     : message_(std::make_shared<proto::GraphDef>(std::move(message))) {}
@@ -31,9 +35,9 @@ std::ostream& operator<<(std::ostream& stream, const GraphDef& graph_def) {
 }
 
 GraphDef Graph::as_graph_def() const {
-  proto::GraphDef message;
-  internal::ToProto(*source_, message);
-  return GraphDef(std::move(message));
+  GraphDef graph_def;  // no copy shares its message yet
+  internal::ToProto(*source_, const_cast<proto::GraphDef&>(graph_def.message()));
+  return graph_def;
 }
 
 }  // namespace tracefn

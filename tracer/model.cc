@@ -10,6 +10,7 @@
 #include "tracefn/tracer/internal/bridge.h"
 #include "tracefn/tracer/internal/from_graph.h"
 #include "tracefn/tracer/internal/model_access.h"
+#include "tracefn/tracer/internal/out_of_memory.h"
 #include "tracefn/tracer/internal/registered_ops.h"
 #include "tracefn/tracer/load/loaded_model.h"
 
@@ -78,11 +79,13 @@ const ProgramOptions& ProgramOptionsOf(const Model& model) { return ModelState::
 
 using internal::ModelState;
 
-Model::Model(const GraphDef& graph_def, const LoadOptions& options) {
+Model::Model(const GraphDef& graph_def, const LoadOptions& options) try {
   internal::MetaGraph model;
   model.graph = internal::ValueOrThrow(internal::ToSourceGraph(graph_def.message()));
   model.graph.environment = std::make_shared<internal::Environment>();
   *this = ModelState::Make(std::move(model), options);
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
 }
 
 ModelState& Model::state() const {
@@ -99,19 +102,23 @@ std::vector<std::string> Model::signature_keys() const {
   return keys;
 }
 
-ConcreteFunction Model::signature(std::string_view key) const {
+ConcreteFunction Model::signature(std::string_view key) const try {
   const auto found = internal::FindSignature(state().model.signatures, key);
   internal::ThrowAs<KeyError>(found.status());
   const std::unique_lock lock = internal::LockOrInterrupt(state_->mutex);
   ConcreteFunction& function = state_->signatures[(*found)->first];
   if (!function.has_value()) function = state_->MakeSignature((*found)->first, (*found)->second);
   return function;
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
 }
 
 ConcreteFunction Model::prune(const std::vector<std::string>& feeds,
                               const std::vector<std::string>& fetches,
-                              const std::vector<std::string>& targets) const {
+                              const std::vector<std::string>& targets) const try {
   return state().Prune(feeds, {.fetches = fetches, .targets = targets}, {});
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
 }
 
 std::vector<Variable> Model::variables() const {
@@ -139,21 +146,27 @@ Variable Model::variable(std::string_view name) const {
 
 Graph Model::graph() const { return Graph({state_, &state().model.graph}); }
 
-Model load(const std::string& path, const LoadOptions& options) {
+Model load(const std::string& path, const LoadOptions& options) try {
   return ModelState::Make(internal::LoadModel(path, options.tags, internal::RegisteredOps()),
                           options);
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
 }
 
-Model load_from_buffer(std::string_view content, const LoadOptions& options) {
+Model load_from_buffer(std::string_view content, const LoadOptions& options) try {
   return ModelState::Make(
       internal::LoadModelFromBuffer(content, options.tags, internal::RegisteredOps()), options);
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
 }
 
 Model load_from_buffers(const std::map<std::string, std::string_view>& files,
-                        const LoadOptions& options) {
+                        const LoadOptions& options) try {
   return ModelState::Make(internal::LoadModelFromBuffers({files.begin(), files.end()}, options.tags,
                                                          internal::RegisteredOps()),
                           options);
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
 }
 
 }  // namespace tracefn

@@ -8,6 +8,7 @@
 #include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/tracer/internal/concrete.h"
 #include "tracefn/tracer/internal/names.h"
+#include "tracefn/tracer/internal/out_of_memory.h"
 
 namespace tracefn {
 namespace {
@@ -228,7 +229,12 @@ class Runner::State {
   bool succeeded_ = false;
 };
 
-Runner::Runner(ConcreteFunction function) : state_(std::make_unique<State>(std::move(function))) {}
+Runner::Runner(ConcreteFunction function) try
+    : state_(std::make_unique<State>(std::move(function))) {
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
+}
+
 Runner::Runner(Runner&& other) noexcept = default;
 Runner& Runner::operator=(Runner&& other) noexcept = default;
 Runner::~Runner() = default;
@@ -255,12 +261,10 @@ void Runner::BindOutput(size_t output, DType dtype, void* elements, size_t size)
   state_->BindOutput(output, dtype, elements, size);
 }
 
-void Runner::prepare() {
-  try {
-    internal::ThrowIfError(state_->Prepare());
-  } catch (const std::bad_alloc& error) {
-    internal::ThrowIfError(internal::OutOfMemory(error));
-  }
+void Runner::prepare() try {
+  internal::ThrowIfError(state_->Prepare());
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
 }
 
 Status Runner::run() noexcept {

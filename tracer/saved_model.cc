@@ -3,6 +3,7 @@
 #include "tracefn/runtime/formats/checkpoint_writer.h"
 #include "tracefn/runtime/formats/model_files.h"
 #include "tracefn/tracer/internal/bridge.h"
+#include "tracefn/tracer/internal/out_of_memory.h"
 #include "tracefn/tracer/save/export.h"
 #include "tracefn/tracer/save/objects.h"
 
@@ -31,25 +32,33 @@ void Save(LiveObjects objects, const std::string& folder, const Signatures& sign
 
 }  // namespace
 
-void save(const Module& module, const std::string& export_dir, const Signatures& signatures) {
+void save(const Module& module, const std::string& export_dir, const Signatures& signatures) try {
   Save(LiveObjects(&module), export_dir, signatures);
+} catch (const std::bad_alloc& error) {
+  ThrowOutOfMemory(error);
 }
 
-void save(const std::string& export_dir, const Signatures& signatures) {
+void save(const std::string& export_dir, const Signatures& signatures) try {
   Save(LiveObjects(nullptr), export_dir, signatures);
+} catch (const std::bad_alloc& error) {
+  ThrowOutOfMemory(error);
 }
 
-void save(const Model& model, const std::string& export_dir) {
+void save(const Model& model, const std::string& export_dir) try {
   std::map<std::string, ConcreteFunction> signatures;
   for (const std::string& key : model.signature_keys()) signatures[key] = model.signature(key);
   if (signatures.empty()) {
     throw ValueError("the model has no signatures: give save() some, such as from model.prune()");
   }
   save(model, export_dir, signatures);
+} catch (const std::bad_alloc& error) {
+  ThrowOutOfMemory(error);
 }
 
-void save(const Model& model, const std::string& export_dir, const Signatures& signatures) {
+void save(const Model& model, const std::string& export_dir, const Signatures& signatures) try {
   Save(LiveObjects(nullptr, {ListField("variables", model.variables())}), export_dir, signatures);
+} catch (const std::bad_alloc& error) {
+  ThrowOutOfMemory(error);
 }
 
 }  // namespace tracefn::saved_model

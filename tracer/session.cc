@@ -1,4 +1,5 @@
 #include "tracefn/tracer/session.h"
+#include "tracefn/tracer/internal/out_of_memory.h"
 
 #include <array>
 #include <mutex>
@@ -28,20 +29,24 @@ Session::Session(Model model) : functions_(std::make_shared<Functions>(std::move
 
 Outputs Session::run(const std::vector<std::string>& fetches,
                      std::initializer_list<ConcreteFunction::NamedInput> feeds,
-                     const std::vector<std::string>& targets) const {
+                     const std::vector<std::string>& targets) const try {
   Functions::Names names;
   names.reserve(feeds.size());
   for (const ConcreteFunction::NamedInput& feed : feeds) names.emplace_back(feed.name);
   return functions_->Get(names, fetches, targets)(feeds);
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
 }
 
 Outputs Session::run(const std::vector<std::string>& fetches,
                      const std::map<std::string, Tensor>& feeds,
-                     const std::vector<std::string>& targets) const {
+                     const std::vector<std::string>& targets) const try {
   Functions::Names names;
   names.reserve(feeds.size());
   for (const auto& [name, tensor] : feeds) names.push_back(name);
   return functions_->Get(names, fetches, targets)(feeds);
+} catch (const std::bad_alloc& error) {
+  internal::ThrowOutOfMemory(error);
 }
 
 }  // namespace tracefn::compat::v1

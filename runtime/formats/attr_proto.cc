@@ -1,5 +1,6 @@
 #include "tracefn/runtime/formats/attr_proto.h"
 
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
 
 namespace tracefn::internal {
@@ -108,16 +109,16 @@ void ToProto(const AttrValue& value, proto::AttrValue& message) {
 }
 
 absl::StatusOr<AttrValue> DecodeAttr(const EncodedAttr& attr) {
-  proto::AttrValue message;
-  if (!message.ParseFromString(attr.bytes)) return InvalidArgument("the value is damaged");
-  return Decode(message);
+  const OnArena<proto::AttrValue> message;
+  if (!message->ParseFromString(attr.bytes)) return InvalidArgument("the value is damaged");
+  return Decode(*message);
 }
 
 TensorInfo DescribeTensor(const EncodedAttr& attr) {
-  proto::AttrValue message;
-  if (!message.ParseFromString(attr.bytes) || !message.has_tensor()) return {};
-  return {ToDType(message.tensor().dtype()),
-          ToShape(message.tensor().tensor_shape()).value_or(Shape::UnknownRank())};
+  const OnArena<proto::AttrValue> message;
+  if (!message->ParseFromString(attr.bytes) || !message->has_tensor()) return {};
+  return {ToDType(message->tensor().dtype()),
+          ToShape(message->tensor().tensor_shape()).value_or(Shape::UnknownRank())};
 }
 
 }  // namespace tracefn::internal

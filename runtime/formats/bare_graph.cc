@@ -15,6 +15,7 @@
 #include "tracefn/runtime/core/rounding.h"
 #include "tracefn/runtime/formats/file.h"
 #include "tracefn/runtime/formats/file_kind.h"
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
 #include "tracefn/runtime/formats/wire.h"
 
@@ -78,15 +79,15 @@ std::optional<FoundWeights> WeightsOfValue(std::string_view value) {
   const auto fields = FieldsOf(tensor);
   if (!fields || std::ranges::count(*fields, kContentOfTensor, &WireField::tag) != 1) return {};
   const WireField& content = *std::ranges::find(*fields, kContentOfTensor, &WireField::tag);
-  proto::TensorProto header;
+  const OnArena<proto::TensorProto> header;
   // The names in a resource are all that could make the parser log.
   const auto is_plain = [](const WireField& field) { return field.tag <= kContentOfTensor; };
   if (content.payload.size() < kLeastWeightBytes || !std::ranges::all_of(*fields, is_plain) ||
-      !header.ParseFromString(Without(tensor, content.whole)) ||
-      header.dtype() != proto::DT_FLOAT) {
+      !header->ParseFromString(Without(tensor, content.whole)) ||
+      header->dtype() != proto::DT_FLOAT) {
     return std::nullopt;
   }
-  absl::StatusOr<Shape> shape = ToShape(header.tensor_shape());
+  absl::StatusOr<Shape> shape = ToShape(header->tensor_shape());
   const int64_t bytes = std::ssize(content.payload);
   if (!shape.ok() || !shape->is_static() || bytes % kFloatBytes != 0 ||
       shape->num_elements() != bytes / kFloatBytes) {

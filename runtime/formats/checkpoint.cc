@@ -13,6 +13,7 @@
 #include "tracefn/runtime/core/text.h"
 #include "tracefn/runtime/formats/crc32c.h"
 #include "tracefn/runtime/formats/file_kind.h"
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
 #include "tracefn/runtime/formats/wire.h"
 
@@ -109,12 +110,12 @@ std::string SliceKey(std::string_view name, const proto::TensorSliceProto& slice
   return key;
 }
 
-absl::StatusOr<proto::BundleEntryProto> FindEntry(const TableEntries& index, std::string_view key) {
+absl::Status FindEntry(const TableEntries& index, std::string_view key,
+                       proto::BundleEntryProto& entry) {
   const auto found = index.find(key);
   if (found == index.end()) return NotFound("it is not found in the index");
-  proto::BundleEntryProto entry;
   if (!entry.ParseFromString(found->second)) return DataLoss("its entry in the index is damaged");
-  return entry;
+  return absl::OkStatus();
 }
 
 // A tensor or a slice, as it lies in a shard.
@@ -238,23 +239,25 @@ absl::StatusOr<Checkpoint> Checkpoint::Open(std::shared_ptr<const ModelFiles> fi
   ASSIGN_OR_RETURN(const std::string content, files->ReadAll(path));
   absl::StatusOr<TableEntries> index = ParseTableFile(content);
   if (!index.ok()) return WithContext(index.status(), path);
-  proto::BundleHeaderProto header;
+  const OnArena<proto::BundleHeaderProto> header;
   if (const auto found = index->find("");
-      found == index->end() || !header.ParseFromString(found->second)) {
+      found == index->end() || !header->ParseFromString(found->second)) {
     return DataLoss("{} is damaged: it has no header", path);
   }
-  if (header.endianness() != 0) return Unimplemented("{} is from a big-endian machine", path);
+  if (header->endianness() != 0) return Unimplemented("{} is from a big-endian machine", path);
   Checkpoint checkpoint;
   checkpoint.files_ = std::move(files);
   checkpoint.prefix_ = std::move(prefix);
-  checkpoint.shards_ = header.num_shards();
+  checkpoint.shards_ = header->num_shards();
   checkpoint.index_ = *std::move(index);
   return checkpoint;
 }
 
 absl::StatusOr<Checkpoint::Layout> Checkpoint::Locate(std::string_view key,
                                                       std::string_view slice) const {
-  ASSIGN_OR_RETURN(const proto::BundleEntryProto entry, FindEntry(index_, key));
+  const OnArena<proto::BundleEntryProto> whole;
+  RETURN_IF_ERROR(FindEntry(index_, key, *whole));
+  const proto::BundleEntryProto& entry = *whole;
   const DType dtype = ToDType(entry.dtype());
   if (!kAllTypes.contains(dtype)) {
     return Unimplemented("its dtype, number {}, is not supported", static_cast<int>(entry.dtype()));
@@ -284,9 +287,9 @@ absl::StatusOr<Checkpoint::Layout> Checkpoint::Locate(std::string_view key,
     }
     if (!fits) return DataLoss("its entry is damaged: a slice lies outside shape {}", shape);
     if (Intersect(box, layout.wanted).shape.num_elements() == 0) continue;
-    const auto stored = FindEntry(index_, SliceKey(key, part));
-    if (!stored.ok())
-      return WithContext(stored.status(), fmt::format("slice at {}", Shape(box.start)));
+    const OnArena<proto::BundleEntryProto> stored;
+    const absl::Status found = FindEntry(index_, SliceKey(key, part), *stored);
+    if (!found.ok()) return WithContext(found, fmt::format("slice at {}", Shape(box.start)));
     RETURN_IF_ERROR(add(box, *stored));
   }
   if (covered == layout.wanted.shape.num_elements()) return layout;

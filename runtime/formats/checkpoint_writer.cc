@@ -4,6 +4,7 @@
 
 #include "tracefn/proto/checkpoint.pb.h"
 #include "tracefn/runtime/formats/crc32c.h"
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/table_file.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
 #include "tracefn/runtime/formats/wire.h"
@@ -49,14 +50,14 @@ EncodedCheckpoint::EncodedCheckpoint(CheckpointTensors tensors) : tensors_(std::
       shard_.emplace_back(static_cast<const char*>(tensor.data()), tensor.bytes());
       crc = ExtendCrc32c(0, shard_.back());
     }
-    proto::BundleEntryProto entry;
-    entry.set_dtype(ToProto(tensor.dtype()));
-    ToProto(tensor.shape(), *entry.mutable_shape());
-    entry.set_offset(offset);
-    entry.set_size(std::ssize(shard_.back()));
-    entry.set_crc32c(MaskCrc(crc));
-    entries[key] = entry.SerializeAsString();
-    offset += entry.size();
+    const OnArena<proto::BundleEntryProto> entry;
+    entry->set_dtype(ToProto(tensor.dtype()));
+    ToProto(tensor.shape(), *entry->mutable_shape());
+    entry->set_offset(offset);
+    entry->set_size(std::ssize(shard_.back()));
+    entry->set_crc32c(MaskCrc(crc));
+    entries[key] = entry->SerializeAsString();
+    offset += entry->size();
   }
   index_ = TableFileBytes(entries);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
 #include "tracefn/runtime/formats/wire.h"
 
@@ -120,10 +121,10 @@ bool CompositeInfo::IsValid() const {
 }
 
 std::string TypeSpecBytes(const CompositeInfo& info) {
-  proto::TensorShapeProto shape;
-  ToProto(info.shape, shape);
+  const OnArena<proto::TensorShapeProto> shape;
+  ToProto(info.shape, *shape);
   WireMessage state;
-  state.Add(kItems, WireMessage().Add(kShapeValue, shape.SerializeAsString()))
+  state.Add(kItems, WireMessage().Add(kShapeValue, shape->SerializeAsString()))
       .Add(kItems, WireMessage().Add(kDTypeValue, ToProto(info.dtype)));
   if (info.is_ragged()) {
     // A signed integer is stored as twice its value.
@@ -146,15 +147,15 @@ std::optional<CompositeInfo> ParseTypeSpec(std::string_view bytes) {
       !(type == kRaggedClass && state.size() == 4)) {
     return std::nullopt;
   }
-  proto::TensorShapeProto message;
-  if (!message.ParseFromString(std::string(FieldOf(state[0].bytes, kShapeValue).bytes))) {
+  const OnArena<proto::TensorShapeProto> message;
+  if (!message->ParseFromString(std::string(FieldOf(state[0].bytes, kShapeValue).bytes))) {
     return std::nullopt;
   }
   CompositeInfo info = {.dtype = DTypeIn(state[1])};
-  if (!message.unknown_rank()) {
+  if (!message->unknown_rank()) {
     // Unlike a dense shape, that of a sparse tensor may be of any size.
     Dims dims;
-    for (const auto& dim : message.dim()) dims.push_back(dim.size() < 0 ? kUnknown : dim.size());
+    for (const auto& dim : message->dim()) dims.push_back(dim.size() < 0 ? kUnknown : dim.size());
     info.shape = std::move(dims);
   }
   if (type == kRaggedClass) {

@@ -111,11 +111,12 @@ absl::StatusOr<SourceGraph> ToSourceGraph(const proto::GraphDef& graph_def) {
 }
 
 absl::StatusOr<SourceGraph> ToSourceGraph(proto::GraphDef&& graph_def) {
-  proto::GraphDef owned = std::move(graph_def);
-  ASSIGN_OR_RETURN(SourceGraph source, StartSourceGraph(owned));
-  for (proto::NodeDef& node : *owned.mutable_node()) {
-    const proto::NodeDef spent = std::move(node);
-    source.nodes.push_back(ToSourceNode(spent, source.producer));
+  ASSIGN_OR_RETURN(SourceGraph source, StartSourceGraph(graph_def));
+  for (proto::NodeDef& node : *graph_def.mutable_node()) {
+    source.nodes.push_back(ToSourceNode(node, source.producer));
+    for (auto& [name, value] : *node.mutable_attr()) {
+      if (value.has_tensor()) std::string().swap(*value.mutable_tensor()->mutable_tensor_content());
+    }
   }
   return source;
 }

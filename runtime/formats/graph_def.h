@@ -16,7 +16,7 @@ namespace tracefn::internal {
 // Nodes are not checked: a damaged attribute becomes an EncodedAttr, and fails only if its node is
 // needed. Devices and debugging information are dropped.
 absl::StatusOr<SourceGraph> ToSourceGraph(const proto::GraphDef& graph_def);
-// Frees each node as it goes, so that the weights are not held twice.
+// Frees the bytes of each tensor as it goes, so that the weights are not held twice.
 absl::StatusOr<SourceGraph> ToSourceGraph(proto::GraphDef&& graph_def);
 
 // Replaces the contents of `graph_def`.

@@ -9,6 +9,7 @@
 
 #include "tracefn/proto/saved_model.pb.h"
 #include "tracefn/runtime/formats/graph_def.h"
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
 #include "tracefn/runtime/formats/wire.h"
 #include "tracefn/runtime/graph/names.h"
@@ -17,7 +18,6 @@ namespace tracefn::internal {
 namespace {
 
 // A field of MetaGraphDef.
-constexpr int kObjectGraph = 7;
 
 using TagSet = std::set<std::string_view>;
 
@@ -51,23 +51,10 @@ void AddTensor(const std::string& key, const proto::TensorInfo& info,
   }
 }
 
-// A field that the schema leaves out. The text form does not keep those.
-std::string_view UnlistedField(const google::protobuf::Message& message, int number) {
-  const auto& fields = message.GetReflection()->GetUnknownFields(message);
-  for (int i = 0; i < fields.field_count(); ++i) {
-    const google::protobuf::UnknownField& field = fields.field(i);
-    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED) {
-      return field.length_delimited();
-    }
-  }
-  return {};
-}
-
 std::optional<CompositeInfo> CompositeInfoOf(const proto::TensorInfo& info) {
-  constexpr int kTypeSpec = 1;
   if (!info.has_coo_sparse()) {
     if (!info.has_composite_tensor()) return std::nullopt;
-    return ParseTypeSpec(UnlistedField(info.composite_tensor(), kTypeSpec));
+    return ParseTypeSpec(info.composite_tensor().encoded_type_spec());
   }
   CompositeInfo sparse = {ToDType(info.dtype())};
   if (info.has_tensor_shape()) sparse.shape = ToShape(info.tensor_shape()).value_or(sparse.shape);
@@ -203,25 +190,12 @@ absl::Status AddAssets(const proto::MetaGraphDef& message, MetaGraph& meta_graph
     meta_graph.assets[NodeOf(asset.tensor_info().name())] = "assets/" + asset.filename();
   };
   for (const auto& packed : Collection(message, "saved_model_assets").any_list().value()) {
-    proto::AssetFileDef asset;
-    if (!asset.ParseFromString(packed.value())) return DataLoss("the list of assets is damaged");
-    add(asset);
+    const OnArena<proto::AssetFileDef> asset;
+    if (!asset->ParseFromString(packed.value())) return DataLoss("the list of assets is damaged");
+    add(*asset);
   }
   for (const proto::AssetFileDef& asset : message.asset_file_def()) add(asset);
   return absl::OkStatus();
-}
-
-// The SavedObjectGraph, which the schema leaves out.
-std::string_view ObjectGraphOf(const proto::MetaGraphDef& message) {
-  constexpr int kObjectGraphDef = 7;
-  const auto& fields = proto::MetaGraphDef::GetReflection()->GetUnknownFields(message);
-  for (int i = 0; i < fields.field_count(); ++i) {
-    const auto& field = fields.field(i);
-    if (field.number() == kObjectGraphDef && field.type() == field.TYPE_LENGTH_DELIMITED) {
-      return {field.length_delimited().data(), field.length_delimited().size()};
-    }
-  }
-  return {};
 }
 
 // The graph calls variables of one name NAME, NAME_1 and so on, in an order that is not stored. So
@@ -283,13 +257,13 @@ absl::StatusOr<MetaGraph> ToMetaGraph(proto::MetaGraphDef&& message) {
   for (const auto& entry : message.signature_def()) {
     if (entry.key() == kInitSignature || entry.key() == kTrainSignature) continue;
     meta_graph.signatures[entry.key()] =
-        ToSignature(entry.value(), meta_graph.graph, UnlistedField(message, kObjectGraph));
+        ToSignature(entry.value(), meta_graph.graph, message.encoded_object_graph());
   }
   meta_graph.restore_op = NodeOf(message.saver_def().restore_op_name());
   meta_graph.prefix_tensor = message.saver_def().filename_tensor_name();
   ASSIGN_OR_RETURN(meta_graph.init_op, InitOp(message));
   RETURN_IF_ERROR(AddAssets(message, meta_graph));
-  meta_graph.untrainable = UntrainableVariables(ObjectGraphOf(message));
+  meta_graph.untrainable = UntrainableVariables(message.encoded_object_graph());
   return meta_graph;
 }
 

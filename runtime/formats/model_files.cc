@@ -12,6 +12,7 @@
 #include <mutex>
 
 #include "tracefn/runtime/formats/file.h"
+#include "tracefn/runtime/formats/folder.h"
 
 namespace tracefn::internal {
 namespace {
@@ -95,7 +96,12 @@ class Folder final : public ModelFiles {
       close(descriptor);
       return InvalidArgument("cannot read {}: it is not a regular file", path);
     }
-    return open_[relative.native()] = {descriptor, static_cast<uint64_t>(status.st_size)};
+    try {
+      return open_[relative.native()] = {descriptor, static_cast<uint64_t>(status.st_size)};
+    } catch (const std::bad_alloc&) {
+      close(descriptor);
+      throw;
+    }
   }
 
   const fs::path root_;
@@ -141,10 +147,8 @@ class Buffers final : public ModelFiles {
 }  // namespace
 
 std::optional<std::string> SavedModelFile(const std::string& folder) {
-  std::error_code error;
   for (const std::string_view name : kGraphFiles) {
-    if (const fs::path file = fs::path(folder) / name; fs::exists(file, error))
-      return file.string();
+    if (std::string file = JoinPath(folder, name); Exists(file)) return file;
   }
   return std::nullopt;
 }

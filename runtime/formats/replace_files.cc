@@ -11,6 +11,7 @@
 #include <set>
 
 #include "tracefn/runtime/formats/file.h"
+#include "tracefn/runtime/formats/folder.h"
 
 namespace tracefn::internal {
 namespace {
@@ -90,9 +91,9 @@ absl::Status Write(const fs::path& path, const NewFile& content, const fs::path&
 // The paths from `root` of the regular files in its folder `below`.
 void AddFiles(const fs::path& root, const fs::path& below, Paths& paths) {
   std::error_code error;
-  for (fs::directory_iterator entry(root / below, error), end; entry != end;
-       entry.increment(error)) {
-    if (entry->is_regular_file(error)) paths.insert(below / entry->path().filename());
+  for (const std::string& name : NamesInFolder(root / below)) {
+    const fs::path path = below / name;
+    if (fs::is_regular_file(root / path, error)) paths.insert(path);
   }
 }
 
@@ -107,11 +108,15 @@ class Change {
 
   absl::Status Run(absl::FunctionRef<absl::Status(Change&)> publish) {
     RETURN_IF_ERROR(Settle());
-    absl::Status status = Stage();
-    if (status.ok()) status = publish(*this);
-    // The outcome is decided. What this cannot clear does no harm, and the next change clears it.
-    Settle().IgnoreError();
-    return status;
+    try {
+      absl::Status status = Stage();
+      if (status.ok()) status = publish(*this);
+      SettleIfPossible();
+      return status;
+    } catch (const std::bad_alloc&) {
+      SettleIfPossible();
+      throw;
+    }
   }
 
   // For a folder that is not there yet. Those who watch for it never see a part.
@@ -209,8 +214,13 @@ class Change {
                                    : Check(unlink(link.c_str()) == 0, "remove", link));
     }
     if (Exists(stage_ / "current")) RETURN_IF_ERROR(SyncFolders(folder_));
-    fs::remove_all(stage_, error);
-    return error ? FileError("remove", stage_.native(), error.value()) : absl::OkStatus();
+    return RemoveFolder(stage_);
+  }
+
+  // The outcome is decided. What this cannot clear does no harm, and the next change clears it.
+  void SettleIfPossible() try {
+    Settle().IgnoreError();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
   }
 
   absl::Status SyncFolders(const fs::path& root) const {

@@ -9,6 +9,7 @@
 
 #include "tracefn/runtime/formats/attr_proto.h"
 #include "tracefn/runtime/formats/graph_def.h"
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
 
 namespace tracefn::internal {
@@ -17,9 +18,9 @@ namespace {
 using Kind = SavedObject::Kind;
 
 std::string ShapeBytes(const Shape& shape) {
-  proto::TensorShapeProto message;
-  ToProto(shape, message);
-  return message.SerializeAsString();
+  const OnArena<proto::TensorShapeProto> message;
+  ToProto(shape, *message);
+  return message->SerializeAsString();
 }
 
 // TensorInfo.
@@ -240,13 +241,13 @@ void DescribeArguments(const std::vector<TensorInfo>& infos, proto::FunctionDef&
 }
 
 std::string GraphBytes(const ExportedModel& model) {
-  proto::GraphDef graph_def;
-  ToProto(model.graph, graph_def);
-  for (proto::FunctionDef& function : *graph_def.mutable_library()->mutable_function()) {
+  const OnArena<proto::GraphDef> graph_def;
+  ToProto(model.graph, *graph_def);
+  for (proto::FunctionDef& function : *graph_def->mutable_library()->mutable_function()) {
     const auto infos = model.arguments.find(function.signature().name());
     if (infos != model.arguments.end()) DescribeArguments(infos->second, function);
   }
-  return GraphDefBytes(graph_def);
+  return GraphDefBytes(*graph_def);
 }
 
 // MetaGraphDef.

@@ -39,10 +39,14 @@ absl::Status VariableCell::Assign(const Array& value) {
 absl::Status VariableCell::Assign(DType dtype, const Shape& shape, const void* elements) {
   RETURN_IF_ERROR(CheckValue(dtype, shape));
   const std::lock_guard lock(mutex_);
-  if (!value_ || !value_.is_unique() || value_.shape() != shape) {
-    ASSIGN_OR_RETURN(value_, Allocate(dtype, shape));
+  // Copying strings may fail midway.
+  if (value_ && value_.is_unique() && value_.shape() == shape && dtype != DType::kString) {
+    CopyElements(dtype, elements, value_.size(), value_.mutable_data());
+  } else {
+    ASSIGN_OR_RETURN(Array copy, Allocate(dtype, shape));
+    CopyElements(dtype, elements, copy.size(), copy.mutable_data());
+    value_ = std::move(copy);
   }
-  CopyElements(dtype, elements, value_.size(), value_.mutable_data());
   load_ = nullptr;
   NoteChange();
   return absl::OkStatus();
@@ -70,7 +74,12 @@ absl::Status VariableCell::Update(absl::FunctionRef<absl::Status(Array&)> change
   RETURN_IF_ERROR(EnsureValue());
   if (!value_.is_unique()) value_ = value_.Clone();
   const Uninterrupted whole;
-  RETURN_IF_ERROR(change(value_));
+  try {
+    RETURN_IF_ERROR(change(value_));
+  } catch (...) {
+    NoteChange();  // some strings may be new
+    throw;
+  }
   NoteChange();
   return absl::OkStatus();
 }

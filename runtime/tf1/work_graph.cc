@@ -143,7 +143,8 @@ std::optional<WorkGraph> WorkGraph::Prune(const SourceGraph& source, const Endpo
 
 int WorkGraph::Add(const std::string& name, std::string_view op, std::vector<Edge> inputs,
                    Attrs attrs) {
-  nodes_.push_back({{UniqueName(name), std::string(op), {}, std::move(attrs)}, std::move(inputs)});
+  nodes_.push_back(
+      {SourceNode{UniqueName(name), std::string(op), {}, std::move(attrs)}, std::move(inputs)});
   return size() - 1;
 }
 

@@ -5,6 +5,7 @@
 #include "tracefn/proto/saved_model.pb.h"
 #include "tracefn/runtime/formats/event_file.h"
 #include "tracefn/runtime/formats/file.h"
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/tools/command/model.h"
 #include "tracefn/tools/command/output.h"
 #include "tracefn/tools/command/progress.h"
@@ -76,16 +77,18 @@ std::vector<std::string> TensorsOf(std::span<const SignatureTensor> tensors) {
 }
 
 absl::StatusOr<std::string> ConvertFile(const Options& options) {
-  proto::MetaGraphDef message;
-  RETURN_IF_ERROR(ReadMetaGraphDef(options.model, options.tags, message));
+  const OnArena<proto::MetaGraphDef> message;
+  RETURN_IF_ERROR(ReadMetaGraphDef(options.model, options.tags, *message));
   if (!options.outputs.empty() || !options.signature.empty()) {
-    ASSIGN_OR_RETURN(const MetaGraph model, ToMetaGraph(proto::MetaGraphDef(message)));
+    const OnArena<proto::MetaGraphDef> copy;
+    *copy = *message;
+    ASSIGN_OR_RETURN(const MetaGraph model, ToMetaGraph(std::move(*copy)));
     ASSIGN_OR_RETURN(const TensorNames names, TensorNames::Of(model, options));
     ASSIGN_OR_RETURN(std::vector<std::string> outputs, Outputs(names, options));
     if (outputs.empty()) outputs = TensorsOf(names.signature()->outputs);
-    RETURN_IF_ERROR(KeepNeeded(model.graph, outputs, *message.mutable_graph_def()));
+    RETURN_IF_ERROR(KeepNeeded(model.graph, outputs, *message->mutable_graph_def()));
   }
-  return Convert(message.graph_def(), options.format);
+  return Convert(message->graph_def(), options.format);
 }
 
 absl::StatusOr<std::string> Describe(const Options& options) {

@@ -88,9 +88,10 @@ class BackwardPass {
     for (size_t step = steps_.size(); step-- > 0;) {
       try {
         PassBack(*steps_[step]);
-      } catch (const Error&) {
+      } catch (const Error& error) {
         CheckInterrupt();
-        if (gaps == nullptr) throw;
+        // A gap is kept, and there may be memory the next time.
+        if (gaps == nullptr || error.code() == ErrorCode::kResourceExhausted) throw;
         gaps->push_back(GapAt(step));
       }
     }

@@ -109,7 +109,7 @@ class Drawer {
   void AddNodes(const Place& place) {
     const Frame& frame = *place.frame;
     for (const SourceNode& source : frame.function ? frame.function->nodes : source_.nodes) {
-      Item item = {{frame.FullName(source), "", source.op}, &source};
+      Item item = {DiagramNode{frame.FullName(source), "", source.op}, &source};
       DiagramNode& node = item.node;
       node.path =
           place.body.empty() ? node.name : PathInBody(place.body, place.owner_name, node.name);
@@ -194,13 +194,14 @@ class Drawer {
     const auto* shapes = loop.node.attrs.Find<std::vector<Shape>>("output_shapes");
     const bool has_shape =
         shapes != nullptr && index < shapes->size() && Validate((*shapes)[index]).ok();
-    Item item = {.node = {.name = loop.node.name + '/' + argument.name,
-                          .path = loop.node.path + '/' + argument.name,
-                          .op = "LoopVariable",
-                          .role = Role::kArgument,
-                          .outputs = {{argument.dtype,
-                                       has_shape ? (*shapes)[index] : Shape::UnknownRank()}}},
-                 .links = {arguments_.back().link}};
+    Item item = {
+        .node = DiagramNode{.name = loop.node.name + '/' + argument.name,
+                            .path = loop.node.path + '/' + argument.name,
+                            .op = "LoopVariable",
+                            .role = Role::kArgument,
+                            .outputs = {{argument.dtype,
+                                         has_shape ? (*shapes)[index] : Shape::UnknownRank()}}},
+        .links = {arguments_.back().link}};
     weight_ += 1 + item.node.name.size() / kNameBytesPerNode;
     arguments_.back().item = static_cast<int>(items_.size());
     items_.push_back(std::move(item));

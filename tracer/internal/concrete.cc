@@ -1,10 +1,10 @@
 #include "tracefn/tracer/internal/concrete.h"
 
 #include "tracefn/runtime/core/interrupt.h"
-#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/tracer/config.h"
 #include "tracefn/tracer/internal/key_text.h"
+#include "tracefn/tracer/internal/out_of_memory.h"
 #include "tracefn/tracer/internal/recorder.h"
 
 namespace tracefn::internal {
@@ -23,6 +23,8 @@ void Concrete::CheckInput(size_t index, const Tensor& tensor, SourceLocation loc
 }
 
 Tensors Concrete::Call(std::span<const Tensor* const> inputs, SourceLocation location) const {
+  if (const auto& distinct = definition_.distinct_handles)
+    distinct->Check(arguments().parts(), inputs);
   Trace* trace = thread_state.trace;
   if (trace == nullptr && thread_state.recorder == nullptr) {
     absl::InlinedVector<const Array*, 16> arrays;
@@ -52,7 +54,7 @@ const Program& Concrete::Compile() const try {
   }
   return *program_;
 } catch (const std::bad_alloc& error) {
-  throw ResourceExhaustedError(std::string(MessageOf(OutOfMemory(error))));
+  ThrowOutOfMemory(error);
 }
 
 Graph Concrete::ImportSource() const {

@@ -18,6 +18,7 @@
 #include "tracefn/tracer/concrete_function.h"
 #include "tracefn/tracer/internal/bridge.h"
 #include "tracefn/tracer/internal/composites.h"
+#include "tracefn/tracer/internal/distinct_handles.h"
 #include "tracefn/tracer/internal/library_function.h"
 #include "tracefn/tracer/internal/trace.h"
 #include "tracefn/tracer/internal/trace_key.h"
@@ -46,6 +47,8 @@ class Concrete {
     std::shared_ptr<const void> result_pattern = {};  // from Invocation::RunBody; null for a file
     Composites composite_inputs = {};
     Composites composite_outputs = {};
+    // Null unless a tape in the trace has met a variable that is a parameter.
+    std::shared_ptr<const DistinctHandles> distinct_handles = {};
 
     // For a graph from a file: how it is imported again after compiling has failed, and how a trace
     // calls it.

@@ -56,7 +56,8 @@ ConcreteFunction FunctionFromGraph(SourceGraph source, Endpoints endpoints,
 
   Concrete::Definition definition = {
       .name = std::move(names.function),
-      .recording = {.graph = std::move(source)},
+      // Without the type's name, g++ 12 destroys the graph twice if a later initializer throws.
+      .recording = Recording{.graph = std::move(source)},
       .endpoints = std::move(endpoints),
       .input_names = names.inputs,
       .output_names = std::move(names.outputs),

@@ -29,6 +29,7 @@ Array Convert(const Array& values, DType dtype, SourceLocation location) {
         location));
   }
   absl::StatusOr<Array> converted = ConvertArray(values, dtype);
+  if (absl::IsResourceExhausted(converted.status())) ThrowIfError(converted.status());
   ThrowAs<ValueError>(converted.status(), location);
   return *std::move(converted);
 }

@@ -108,6 +108,7 @@ std::shared_ptr<const Concrete> TraceFunction(const FunctionOptions& options,
   const auto run = [&](std::span<Tensor> symbols, KeyTokens& result) {
     return invocation.RunBody(symbols, result);
   };
+  DistinctHandles::Collector distinct_handles;
   Traced traced = TraceAllPaths(
       {declare, run, is_first ? NewVariables::kAllowed : NewVariables::kNotFirstTrace, location});
 
@@ -121,6 +122,7 @@ std::shared_ptr<const Concrete> TraceFunction(const FunctionOptions& options,
   definition.output_names = ResultNames(definition.result.parts());
   definition.composite_inputs = CompositesOf(key.parts(), definition.input_names);
   definition.composite_outputs = CompositesOf(definition.result.parts(), definition.output_names);
+  definition.distinct_handles = std::move(distinct_handles).Finish();
   return std::make_shared<Concrete>(std::move(definition));
 }
 

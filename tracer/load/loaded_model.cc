@@ -12,6 +12,8 @@
 #include "tracefn/runtime/exec/interpret.h"
 #include "tracefn/runtime/formats/bare_graph.h"
 #include "tracefn/runtime/formats/file.h"
+#include "tracefn/runtime/formats/folder.h"
+#include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/runtime/state/variable.h"
@@ -35,8 +37,8 @@ bool IsNamedLikeGraph(const fs::path& file) {
 absl::Status NoModelIn(const fs::path& folder) {
   std::string hint;
   std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    const fs::path& path = entry.path();
+  for (const std::string& name : NamesInFolder(folder)) {
+    const fs::path path = JoinPath(folder.native(), name);
     // TensorFlow Serving and Estimators keep each version in a folder of its own.
     if (fs::exists(path / kGraphFiles[0], error) || path.extension() == ".meta" ||
         IsNamedLikeGraph(path)) {
@@ -65,7 +67,8 @@ absl::StatusOr<std::string> GraphFile(const std::string& path) {
 
 absl::StatusOr<FileKind> Parse(std::string_view content, Tags tags, proto::MetaGraphDef& message) {
   RETURN_IF_ERROR(CheckFileSize("the graph", content.size()));
-  proto::SavedModel model;
+  // The arena of `message` owns it, so the move copies nothing.
+  proto::SavedModel& model = *proto::SavedModel::default_instance().New(message.GetArena());
   ASSIGN_OR_RETURN(const FileKind kind, ParseModel(content, model));
   ASSIGN_OR_RETURN(proto::MetaGraphDef* const picked, PickMetaGraph(model, tags));
   message = std::move(*picked);
@@ -150,19 +153,19 @@ absl::Status ReadMetaGraphDef(const std::string& path, Tags tags, proto::MetaGra
 }
 
 absl::StatusOr<MetaGraph> ReadModel(const std::string& path, Tags tags) {
-  proto::MetaGraphDef message;
-  RETURN_IF_ERROR(ReadMetaGraphDef(path, tags, message));
-  return ToMetaGraph(std::move(message));
+  const OnArena<proto::MetaGraphDef> message;
+  RETURN_IF_ERROR(ReadMetaGraphDef(path, tags, *message));
+  return ToMetaGraph(std::move(*message));
 }
 
 absl::StatusOr<MetaGraph> LoadModel(const std::string& path, Tags tags, const Registry& registry) {
   ASSIGN_OR_RETURN(const std::string file, GraphFile(path));
-  proto::MetaGraphDef message;
+  const OnArena<proto::MetaGraphDef> message;
   ASSIGN_OR_RETURN(BareGraph bare, ReadBareGraph(file));
-  const absl::StatusOr<FileKind> kind = Parse(std::string(std::move(bare.content)), tags, message);
+  const absl::StatusOr<FileKind> kind = Parse(std::string(std::move(bare.content)), tags, *message);
   if (!kind.ok()) return WithContext(kind.status(), file);
   ASSIGN_OR_RETURN(const Surroundings surroundings, SurroundingsOf(file, *kind));
-  absl::StatusOr<MetaGraph> model = Load(std::move(message), surroundings, registry);
+  absl::StatusOr<MetaGraph> model = Load(std::move(*message), surroundings, registry);
   if (!model.ok()) return WithContext(model.status(), path);
   bare.RestoreWeights(model->graph);
   return model;
@@ -170,10 +173,10 @@ absl::StatusOr<MetaGraph> LoadModel(const std::string& path, Tags tags, const Re
 
 absl::StatusOr<MetaGraph> LoadModelFromBuffer(std::string_view content, Tags tags,
                                               const Registry& registry) {
-  proto::MetaGraphDef message;
-  ASSIGN_OR_RETURN(const FileKind kind, Parse(content, tags, message));
+  const OnArena<proto::MetaGraphDef> message;
+  ASSIGN_OR_RETURN(const FileKind kind, Parse(content, tags, *message));
   // So that a SavedModel which needs its checkpoint fails now, naming the missing file.
-  return Load(std::move(message),
+  return Load(std::move(*message),
               {.checkpoint = kind == FileKind::kSavedModel ? BorrowedFiles({}) : nullptr},
               registry);
 }
@@ -188,13 +191,13 @@ absl::StatusOr<MetaGraph> LoadModelFromBuffers(const FileViews& files, Tags tags
     for (const auto& file : files) paths.push_back(file.first);
     return NotFound("no buffer is named saved_model.pb; they are named {}", JoinSome(paths));
   }
-  proto::MetaGraphDef message;
-  RETURN_IF_ERROR(Parse(graph_file->second, tags, message).status());
+  const OnArena<proto::MetaGraphDef> message;
+  RETURN_IF_ERROR(Parse(graph_file->second, tags, *message).status());
   FileViews assets = files;
   std::erase_if(assets, [](const auto& file) { return !file.first.starts_with("assets/"); });
   ASSIGN_OR_RETURN(
       MetaGraph model,
-      Load(std::move(message), {CopiedFiles(std::move(assets)), BorrowedFiles(files)}, registry));
+      Load(std::move(*message), {CopiedFiles(std::move(assets)), BorrowedFiles(files)}, registry));
   // The buffers are only borrowed, so no variable can wait to be read.
   for (const Handle& resource : model.graph.environment->resources()) {
     const auto* variable = dynamic_cast<const VariableCell*>(resource.get());

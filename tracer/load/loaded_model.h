@@ -15,7 +15,8 @@ using Tags = std::span<const std::string>;  // as for PickMetaGraph
 
 // `path` is a GraphDef, a MetaGraphDef, or a SavedModel's folder or file. Errors name it.
 //
-// These two read the graph's file alone, so they serve for a model that cannot run.
+// These two read the graph's file alone, so they serve for a model that cannot run. `message`
+// must lie on an arena.
 absl::Status ReadMetaGraphDef(const std::string& path, Tags tags, proto::MetaGraphDef& message);
 absl::StatusOr<MetaGraph> ReadModel(const std::string& path, Tags tags);
 

@@ -92,10 +92,45 @@ TEST(Together, AGradientIsNotSplitBetweenAnArgumentAndACapture) {
     return tape.gradient(captured * passed, for_passed ? passed : captured);
   };
   for (const bool for_passed : {false, true}) {
-    EXPECT_THAT([&] { function(slope)(captured, for_passed); },
-                Raises<ValueError>("both an argument of the traced function and captured"));
+    const auto inner = function(slope);
+    const auto outer = function([&](const Variable& v) { return inner(v, for_passed); });
+    const auto refuses = Raises<ValueError>("both an argument of the traced function and captured");
+    EXPECT_THAT([&] { function(slope)(captured, for_passed); }, refuses);
+    // A trace for another variable is no different.
+    const Variable other(3.0F);
+    EXPECT_EQ(outer(other).item<float>(), for_passed ? 2 : 3);
+    EXPECT_THAT([&] { inner(captured, for_passed); }, refuses);
+    EXPECT_THAT([&] { outer(captured); }, refuses);
+    EXPECT_THAT([&] { outer.get_concrete_function(other)(captured); }, refuses);
+    EXPECT_THAT([&] { function([&] { return outer(captured); })(); }, refuses);
+    EXPECT_EQ(outer.trace_count(), 1);
   }
   EXPECT_EQ(function(slope)(Variable(3.0F), false).item<float>(), 3);
+}
+
+TEST(Together, ABranchOrALoopThatIsReadOnlyForItsShapeStillFails) {
+  const auto pick = [](const Tensor& i) { return gather(constant({1.0F, 2.0F}), i); };
+  const auto branch = function([&](const Tensor& i) {
+    return cond(
+        i > 0, [&] { return std::pair(pick(i), i); }, [&] { return std::pair(Ones({}), i); });
+  });
+  const auto loop = function([&](const Tensor& i) {
+    return while_loop(
+        [&](const Tensor&, const Tensor& turn) { return turn <= i; },
+        [&](const Tensor&, const Tensor& turn) { return std::pair(pick(turn), turn + 1); },
+        std::pair(Ones({}), constant(0)));
+  });
+  for (const auto& producer : {branch, loop}) {
+    for (const bool reads_other : {false, true}) {
+      // tf::shape would record a constant.
+      const auto f = function([&](const Tensor& i) {
+        const auto [picked, other] = producer(i);
+        return std::pair(raw_op("Shape", {picked})[0], reads_other ? other : i);
+      });
+      EXPECT_EQ(f(1).first.shape(), TensorShape({0}));
+      EXPECT_THAT([&] { f(2); }, Raises<InvalidArgumentError>("2 is not in [0, 2)"));
+    }
+  }
 }
 
 TEST(Together, ALoopInABranchKeepsItsShapesUnderATape) {
