@@ -184,7 +184,7 @@ class HashMap : public HashTable<Key, std::pair<Key, Value>> {
   // Neither changes an entry that is there.
   template <typename Given = Key, typename... Arguments>
   std::pair<iterator, bool> try_emplace(Given&& key, Arguments&&... arguments) {
-    return this->FindOrAdd(key, std::piecewise_construct,
+    return this->FindOrAdd(key, std::piecewise_construct,  // NOLINT(*-after-move)
                            std::forward_as_tuple(std::forward<Given>(key)),
                            std::forward_as_tuple(std::forward<Arguments>(arguments)...));
   }
