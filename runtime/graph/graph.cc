@@ -227,6 +227,8 @@ void Graph::Reinfer(Node& node) {
 }
 
 void Graph::Compact() {
+  spare_constants_.clear();
+  spare_ops_.clear();
   // Last to first, since a removal can leave only earlier nodes unneeded.
   int position = static_cast<int>(nodes_.size());
   for (auto node = nodes_.end(); node != nodes_.begin();) {
@@ -246,7 +248,10 @@ Node& Graph::Insert(const Node* before, NodeSpec spec, std::span<const DType> ou
   const int position = before != nullptr ? before->position_
                        : nodes_.empty()  ? 0
                                          : nodes_.back().position_ + 1;
-  const auto self = nodes_.emplace(before != nullptr ? before->self_ : nodes_.end());
+  std::list<Node>& spares = spec.op == &kConst ? spare_constants_ : spare_ops_;
+  if (spares.empty()) spares.resize(std::clamp<size_t>(nodes_.size() / 64, 1, 256));
+  const auto self = spares.begin();
+  nodes_.splice(before != nullptr ? before->self_ : nodes_.end(), spares, self);
   self->self_ = self;
   self->position_ = position;
   self->spec_ = std::move(spec);

@@ -105,6 +105,9 @@ class Graph {
   static void RemoveIfUnneeded(std::span<const Value> values);
 
   std::list<Node> nodes_;
+  // A large graph allocates nodes in batches, so that neighbours in the list are so in memory.
+  std::list<Node> spare_constants_;
+  std::list<Node> spare_ops_;
   std::vector<Node*> inputs_;
   std::unique_ptr<Node> sink_;
   int64_t symbols_ = 0;
