@@ -60,6 +60,10 @@ function(tracefn_link_privately target)
     endif()
     target_link_options(${target} PRIVATE
       LINKER:--version-script=${exports} LINKER:--as-needed LINKER:--gc-sections)
+    # After dlclose, the pool's threads and protobuf's registry would still point into the code.
+    if(NOT target_kind STREQUAL EXECUTABLE)
+      target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+    endif()
   endif()
   file(CONFIGURE OUTPUT ${exports} CONTENT "@content@\n" @ONLY)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${exports})

@@ -67,8 +67,10 @@ function(ConsumersRunFromTheUnpackedArchive)
   if(HAS_C_API)
     configure(${here}/parts -Dtracefn_ROOT=${prefix})
     run(${CMAKE_COMMAND} --build ${work}/parts/build)
-    run(${EMULATOR} ${work}/parts/build/parts OUTPUT_VARIABLE printed)
-    expect_match("${printed}" "^[0-9.]+-tracefn has Tanh\n$")
+    run(${EMULATOR} ${work}/parts/build/host OUTPUT_VARIABLE printed)
+    expect_match("${printed}" "^Tanh\n$")
+    run(${EMULATOR} ${work}/parts/build/version OUTPUT_VARIABLE printed)
+    expect_match("${printed}" "^[0-9.]+-tracefn\n$")
   endif()
 
   # A project for which tracefn is optional goes on without it.

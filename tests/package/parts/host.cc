@@ -1,0 +1,5 @@
+#include <cstdio>
+
+extern "C" const char* plugin_op();
+
+int main() { std::puts(plugin_op()); }

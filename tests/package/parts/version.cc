@@ -1,0 +1,5 @@
+#include <tensorflow/c/c_api.h>
+
+#include <cstdio>
+
+int main() { std::puts(TF_Version()); }
