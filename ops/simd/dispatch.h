@@ -24,7 +24,17 @@
 #include "tracefn/ops/simd/target.h"
 
 #define HWY_DISABLE_PCLMUL_AES
+// The portable target has one lane, as under g++ 12. On emulated vectors, clang's optimizer takes
+// minutes over the interpreter.
+#define HWY_BROKEN_EMU128 1
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_BASELINE_TARGETS))
+#ifdef __aarch64__
+// NEON is the baseline, and needs no target attribute. With one, g++ cannot inline it into implicit
+// constructors.
+#include <hwy/detect_targets.h>
+#undef HWY_HAVE_RUNTIME_DISPATCH
+#define HWY_HAVE_RUNTIME_DISPATCH 0
+#endif
 
 namespace tracefn::internal {
 

@@ -145,8 +145,7 @@ std::string GraphDefText(const proto::GraphDef& graph_def) {
   protobuf::TextFormat::Printer printer;  // sorts maps by key
   printer.SetHideUnknownFields(true);     // they would print as numbers, which no parser reads
   std::string text;
-  printer.PrintToString(graph_def, &text);
-  return text;
+  return printer.PrintToString(graph_def, &text) ? std::move(text) : "";
 }
 
 std::string GraphDefBytes(const proto::GraphDef& graph_def) {
