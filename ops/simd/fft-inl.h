@@ -50,16 +50,28 @@ struct Values {
   HWY_INLINE Values ConjugateIf(bool wanted) const { return {re, wanted ? hn::Neg(im) : im}; }
 };
 
+// One lane needs no interleaving, and g++ 12 never finishes compiling that of a double for NEON.
 template <class D, typename T>
 HWY_INLINE Values<D> LoadValues(D d, const std::complex<T>* from) {
-  Values<D> values;
-  hn::LoadInterleaved2(d, reinterpret_cast<const T*>(from), values.re, values.im);
-  return values;
+  const T* const parts = reinterpret_cast<const T*>(from);
+  if constexpr (hn::MaxLanes(D()) == 1) {
+    return {hn::LoadU(d, parts), hn::LoadU(d, parts + 1)};
+  } else {
+    Values<D> values;
+    hn::LoadInterleaved2(d, parts, values.re, values.im);
+    return values;
+  }
 }
 
 template <class D, typename T>
 HWY_INLINE void StoreValues(const Values<D>& values, std::complex<T>* to) {
-  hn::StoreInterleaved2(values.re, values.im, D(), reinterpret_cast<T*>(to));
+  T* const parts = reinterpret_cast<T*>(to);
+  if constexpr (hn::MaxLanes(D()) == 1) {
+    hn::StoreU(values.re, D(), parts);
+    hn::StoreU(values.im, D(), parts + 1);
+  } else {
+    hn::StoreInterleaved2(values.re, values.im, D(), parts);
+  }
 }
 
 template <class D, typename T>
