@@ -103,8 +103,8 @@ class Typer {
         return Types(is_switch ? 2 : 1, diagram_.TypeOf(node.inputs[0]));
       }
       const auto* dtype = node.attrs.Find<DType>("T");
-      return node.op == "Merge" && dtype != nullptr ? Types{{*dtype}, {DType::kInt32, {}}}
-                                                    : Types(1);
+      if (node.op != "Merge" || dtype == nullptr) return Types(1);
+      return Types{{*dtype}, {DType::kInt32, {}}};
     }
     const auto* shapes = node.attrs.Find<std::vector<Shape>>("_output_shapes");
     if (shapes == nullptr && node.role == DiagramNode::Role::kOwner) {
