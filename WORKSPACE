@@ -1,2 +1,8 @@
-# Names the project for Bazel. The build itself is CMake's: see README.md.
 workspace(name = "tracefn")
+
+load("//bazel:dependencies.bzl", "tracefn_dependencies")
+load("//bazel:offline.bzl", "offline_rule_sets")
+
+tracefn_dependencies()
+
+offline_rule_sets()

@@ -52,7 +52,7 @@ class Command : public testing::Test {
   Result Shell(const std::string& line) const {
     const std::string script =
         fmt::format(R"(tracefn() {{ '{}' "$@"; }}; cd '{}' && ({}) >../out 2>../err)",
-                    TRACEFN_COMMAND, Path("").string(), line);
+                    fs::absolute(TRACEFN_COMMAND).string(), Path("").string(), line);
     const int status = std::system(script.c_str());
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, Read("../out"), Read("../err")};
   }
