@@ -48,6 +48,14 @@ function(tracefn_configure target)
     -ffunction-sections -fdata-sections $<$<BOOL:${TRACEFN_WERROR}>:-Werror>)
   # g++ gives this warning wrongly for std::optional and inlined vectors.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  # Newer g++ gives this one wrongly for a braced list in one arm of a conditional.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    target_compile_options(${target} PRIVATE -Wno-dangling-pointer)
+  endif()
+  # clang gives this one inside the std::stable_sort of libstdc++ 12.
+  if(TRACEFN_WERROR AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    target_compile_options(${target} PRIVATE -Wno-deprecated-declarations)
+  endif()
   if(NOT APPLE)
     target_link_options(${target} PRIVATE LINKER:--gc-sections LINKER:--as-needed)
   endif()
