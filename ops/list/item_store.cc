@@ -50,6 +50,15 @@ Item ItemStore::FindLoose(int64_t index) const {
   return found == loose_.end() ? Item() : Item{&found->second.shape(), found->second.data()};
 }
 
+absl::Status ItemStore::ForEachSet(
+    absl::FunctionRef<absl::Status(int64_t, const Shape&)> visit) const {
+  for (int64_t index = 0; index < std::min(size_, end_); ++index) {
+    if (IsInBlock(index)) RETURN_IF_ERROR(visit(index, block_shape_));
+  }
+  for (const auto& [index, item] : loose_) RETURN_IF_ERROR(visit(index, item.shape()));
+  return absl::OkStatus();
+}
+
 absl::Status ItemStore::CheckShape(const Shape& shape) const {
   if (Compatible(shape, element_shape_)) return absl::OkStatus();
   return InvalidArgument("an item of shape {} is incompatible with the element shape {}", shape,

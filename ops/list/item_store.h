@@ -1,6 +1,8 @@
 // The storage of tensor lists and tensor arrays.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <atomic>
 #include <memory>
 #include <vector>
@@ -47,6 +49,9 @@ class ItemStore {
     return FindLoose(index);
   }
   absl::Status Set(int64_t index, Item item);
+  // In no particular order, until the first error. Unset items take no memory, so there may be
+  // billions of them, and they take no time here.
+  absl::Status ForEachSet(absl::FunctionRef<absl::Status(int64_t, const Shape&)> visit) const;
 
   // Makes the rows of `tensor` the items of a store that has none set.
   absl::Status SetAll(Item tensor);

@@ -18,6 +18,10 @@ absl::Status Narrow(Shape& shape, const Shape& other) {
   return absl::OkStatus();
 }
 
+absl::Status NarrowToItems(Shape& shape, const ItemStore& store) {
+  return store.ForEachSet([&](int64_t, const Shape& item) { return Narrow(shape, item); });
+}
+
 absl::Status CheckWanted(int64_t index, const Shape& shape, const Shape& wanted) {
   if (Compatible(shape, wanted)) return absl::OkStatus();
   return InvalidArgument("item {} has shape {}, which is incompatible with the element shape {}",
@@ -42,8 +46,10 @@ void* CopyOrZero(DType dtype, Item item, int64_t count, void* to) {
 
 absl::Status ReadZeros(const ItemStore& store, Shape shape, const RunArgs& args, int output) {
   RETURN_IF_ERROR(Narrow(shape, store.element_shape()));
-  for (int64_t i = 0; i < store.size() && !shape.is_static(); ++i) {
-    if (const Item item = store.Find(i); item.shape) RETURN_IF_ERROR(Narrow(shape, *item.shape));
+  if (!shape.is_static()) {
+    RETURN_IF_ERROR(store.ForEachSet([&](int64_t, const Shape& item) {
+      return shape.is_static() ? absl::OkStatus() : Narrow(shape, item);
+    }));
   }
   RETURN_IF_ERROR(CheckDefined(shape));
   if (kHandleTypes.contains(store.dtype()) && shape.rank() != 0) {
@@ -66,16 +72,15 @@ absl::StatusOr<Joint> FindJoint(const ItemStore& store, Shape element) {
   RETURN_IF_ERROR(JoinedShape(element).status());
   Joint joint = {RowShape(element), element.has_rank() ? element[0] : kUnknown};
   bool infers_length = !IsKnown(joint.length);
-  for (int64_t i = 0; i < store.size(); ++i) {
-    const Shape* shape = store.Find(i).shape;
-    if (shape == nullptr) continue;
-    RETURN_IF_ERROR(JoinedShape(*shape).status());
-    RETURN_IF_ERROR(CheckWanted(i, *shape, element));
-    RETURN_IF_ERROR(Narrow(joint.row, RowShape(*shape)));
-    if (!infers_length) continue;
-    infers_length = !SurelyDifferent(joint.length, (*shape)[0]);
-    joint.length = infers_length ? (*shape)[0] : kUnknown;
-  }
+  RETURN_IF_ERROR(store.ForEachSet([&](int64_t index, const Shape& shape) {
+    RETURN_IF_ERROR(JoinedShape(shape).status());
+    RETURN_IF_ERROR(CheckWanted(index, shape, element));
+    if (infers_length) {
+      infers_length = !SurelyDifferent(joint.length, shape[0]);
+      joint.length = infers_length ? shape[0] : kUnknown;
+    }
+    return Narrow(joint.row, RowShape(shape));
+  }));
   RETURN_IF_ERROR(CheckDefined(joint.row));
   return joint;
 }
@@ -156,7 +161,8 @@ absl::Status StackItems(const ItemStore& store, std::optional<std::span<const in
 
   Shape shape = wanted;
   RETURN_IF_ERROR(Narrow(shape, block.shape != nullptr ? *block.shape : store.element_shape()));
-  for (int64_t i = 0; i < count && block.shape == nullptr; ++i) {
+  if (!indices && block.shape == nullptr) RETURN_IF_ERROR(NarrowToItems(shape, store));
+  for (int64_t i = 0; i < count && indices; ++i) {
     RETURN_IF_ERROR(CheckItemIndex(store.size(), index_at(i)));
     const Item item = store.Find(index_at(i));
     if (item.shape != nullptr) RETURN_IF_ERROR(Narrow(shape, *item.shape));
@@ -169,7 +175,7 @@ absl::Status StackItems(const ItemStore& store, std::optional<std::span<const in
     CopyElements(store.dtype(), block.elements, count * width, next);
     return absl::OkStatus();
   }
-  for (int64_t i = 0; i < count; ++i) {
+  for (int64_t i = 0; i < count && width > 0; ++i) {
     next = CopyOrZero(store.dtype(), store.Find(index_at(i)), width, next);
   }
   return absl::OkStatus();

@@ -155,6 +155,17 @@ TEST(TensorList, StacksGathersAndConcatenates) {
   });
 }
 
+TEST(TensorList, TakesNoTimeOverItemsThatAreNotSet) {
+  const Step vast = Reserve(kAnyShape, "int32 2147483647");
+  const Step last = Set("$0", "int32 2147483646", "int32(0,2) []");
+  ExpectAll({
+      {{vast, last, Get("$1", "int32 5")}, Gives({"int32(0,2) []"})},
+      {{vast, last, {"TensorListStack", {"$1", kAnyShape}, Of()}, {"Shape", {"$2"}}},
+       Gives({"int32 [2147483647, 0, 2]"})},
+      {{vast, {"TensorListConcat", {"$0"}, Of()}}, Fails("not fully defined")},
+  });
+}
+
 TEST(TensorList, GrowsAndShrinks) {
   const Step empty = {"EmptyTensorList", {kAnyShape, "int32 1"}, Of()};
   const auto scatter = [](const char* indices, const char* size) -> Step {
