@@ -70,7 +70,7 @@ absl::StatusOr<KernelPtr> Prepare(const Call& call, std::span<const TensorInfo> 
     return InvalidArgument("{} only has a meaning inside a graph", call.op.name);
   }
   if (!call.op.Has(kSizesOutputs)) {
-    bool all_empty = !outputs.empty();
+    bool all_empty = !call.op.outputs.empty();
     for (const TensorInfo& output : outputs) {
       RETURN_IF_ERROR(CheckAllocatable(output.dtype, output.shape));
       all_empty = all_empty && output.shape.num_elements() == 0;

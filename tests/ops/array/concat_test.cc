@@ -71,6 +71,7 @@ TEST(Concat, Errors) {
       {"Pack", {"int32 [1]", "int32 [2 3]"}, Fails("[1] vs. values[1].shape = [2]")},
       {"Pack", {"int32 1"}, Fails("axis = 5"), {{"axis", 5}}},
       {"Unpack", {"int32 [1 2]"}, Fails("axis 0 must equal 3, got shape [2]"), {{"num", 3}}},
+      {"Unpack", {"int32(0,2) []"}, Gives({}), {{"num", 0}}},
       {"Unpack", {"int32 1"}, Fails("at least rank 1"), {{"num", 1}}},
       {"Split", {"int32 0", "int32 [1 2 3]"}, Fails("(size = 3) and num_split 2"), two},
       {"Split", {"int32 1", "int32 [1 2]"}, Fails("split_dim = 1"), two},
