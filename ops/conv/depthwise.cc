@@ -149,6 +149,11 @@ ConvolverPtr MakeDepthwiseConvolver(const ConvProblem& p, const FilterSource& fi
       p.input_size() == 0) {
     return nullptr;
   }
+  // Nothing interrupts a row, so one that is long and has a vast window is left to the others.
+  constexpr int64_t kMostTaps = 256;
+  constexpr double kMostTermsOfARow = 1e7;
+  const auto rows = static_cast<double>(p.batch * p.height().output);
+  if (p.taps() > kMostTaps && p.terms() > kMostTermsOfARow * rows) return nullptr;
   return std::make_unique<DepthwiseConvolver>(p, filter, threads);
 }
 

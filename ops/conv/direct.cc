@@ -314,6 +314,7 @@ class DirectConvolver final : public Convolver, BandConvolver {
       const int64_t row_size =
           is_paired ? kernels_.PaddedColumns(2 * columns) / 2 : kernels_.PaddedColumns(columns);
       for (const DepthBlock& block : blocks_) {
+        if (block.begin > 0) CheckInterrupt();
         const float* const b =
             filter + group * group_size_ + column * depth_ + block.begin * row_size;
         const float* const upcoming = b + block.size * row_size;

@@ -111,12 +111,14 @@ class FilterGradient {
 
   void AddByChannel(const RunArgs& args, int64_t begin, int64_t end, std::byte* sums) const {
     const WindowAxis& width = p_.width();
+    constexpr int64_t kTapsBetweenChecks = 16;
     const size_t pixel_bytes = p_.groups * bytes_;
     for (int64_t row = begin; row < end; ++row) {
       for (int64_t line = 0; line < p_.taps() / width.size; ++line) {
         const int64_t under = RowUnder(row, line);
         for (int64_t tap = 0; tap < width.size && under >= 0; ++tap) {
           const Inside x = columns_[tap];
+          if (tap % kTapsBetweenChecks == 0) CheckInterrupt();
           if (x.begin == x.end) continue;
           kernels_.add_products(
               args.in<std::byte>(0) + (under + width.Position(x.begin, tap)) * pixel_bytes,
@@ -178,6 +180,7 @@ class FilterGradient {
       const auto& gemm = std::ranges::find(products_, count, &Product::pixels)->gemm;
       std::byte* const term = first == begin ? sums : scratch + term_at_;
       for (int64_t group = 0; group < p_.groups; ++group) {
+        CheckInterrupt();
         CopyPatches(args.in<std::byte>(0), group, first, first + count, patches);
         const int64_t column = group * p_.group_outputs;
         const void* const b =

@@ -212,6 +212,7 @@ class Attention {
     }
 
     for (int64_t block = blocks_ * part / parts_; block < blocks_ * (part + 1) / parts_; ++block) {
+      if (block > 0) CheckInterrupt();
       const int64_t first = block * block_rows_;
       const int64_t rows = std::min(block_rows_, queries_ - first);
       const auto at = [&](int input) { return offsets[input] + first * matrices_[input].row; };

@@ -121,6 +121,7 @@ struct Limits {
 // `heap` and `picks` have room for all `count` boxes.
 std::span<const Pick> Select(Floats boxes, Floats scores, int32_t count, const Limits& limits,
                              Candidate* heap, Pick* picks) {
+  constexpr int32_t kPicksWorthACheck = 100;
   Candidate* end = heap;
   for (int32_t i = 0; i < count; ++i) {
     if (scores[i] > limits.score_threshold) *end++ = {scores[i], i, 0};
@@ -128,6 +129,7 @@ std::span<const Pick> Select(Floats boxes, Floats scores, int32_t count, const L
   std::make_heap(heap, end);
   int32_t picked = 0;
   while (picked < limits.max_picks && end != heap) {
+    if (picked > kPicksWorthACheck) CheckInterrupt();
     std::pop_heap(heap, end);
     const Candidate best = *--end;
     const Box box = Box::At(boxes, best.index);

@@ -1,6 +1,7 @@
 // Maximum and average pooling of images and volumes.
 #include "tracefn/ops/simd/pool.h"
 
+#include <cmath>
 #include <limits>
 
 #include "tracefn/ops/pool/pool_ops.h"
@@ -60,6 +61,10 @@ KernelPtr MakePoolKernel(PoolFold fold, DType dtype, const PoolVolumes& v) {
   for (const WindowAxis& axis : {v.depth, v.height, v.width}) {
     row_nanos *= static_cast<double>(std::min(axis.size, axis.input));
   }
+  // A long row is cut up, so that an interrupt is seen between its pieces.
+  constexpr double kMostNanosAtOnce = 1e6;
+  const auto piece = static_cast<int64_t>(
+      std::ceil(static_cast<double>(v.width.output) / std::max(1.0, row_nanos / kMostNanosAtOnce)));
   return MakeKernel({.nanos = row_nanos * static_cast<double>(rows)}, [=](const RunArgs& args) {
     const int64_t row_size = v.width.input * v.channels;
     const int64_t plane_size = v.height.input * row_size;
@@ -70,8 +75,15 @@ KernelPtr MakePoolKernel(PoolFold fold, DType dtype, const PoolVolumes& v) {
         const Taps z = Taps::Of(v.depth, plane % v.depth.output);
         const int64_t first =
             (plane / v.depth.output * v.depth.input + z.first) * plane_size + y.first * row_size;
-        pool_row({Advance(dtype, args.inputs[0], first), z.count, y.count, plane_size, v.width,
-                  v.channels, Advance(dtype, args.outputs[0], row * v.width.output * v.channels)});
+        WindowAxis width = v.width;
+        for (int64_t x = 0; x < v.width.output; x += piece) {
+          if (x > 0) CheckInterrupt();
+          width.output = std::min(piece, v.width.output - x);
+          width.pad_before = v.width.pad_before - x * width.stride;
+          pool_row({Advance(dtype, args.inputs[0], first), z.count, y.count, plane_size, width,
+                    v.channels,
+                    Advance(dtype, args.outputs[0], (row * v.width.output + x) * v.channels)});
+        }
       }
     });
   });

@@ -63,6 +63,7 @@ PoolWindowLoop LoopOf(const Form& form, DType dtype) {
 // Windows may overlap, so one thread does the whole of an image.
 void RunImage(const Form& form, DType dtype, PoolWindowLoop loop, const PoolVolumes& v,
               const RunArgs& args, int64_t image) {
+  constexpr int64_t kTapsWorthACheck = 64;
   const int64_t row_size = v.width.input * v.channels;
   const int64_t plane_size = v.height.input * row_size;
   const int64_t image_size = v.depth.input * plane_size;
@@ -78,6 +79,7 @@ void RunImage(const Form& form, DType dtype, PoolWindowLoop loop, const PoolVolu
     const int64_t first = image * image_size + z.first * plane_size + y.first * row_size;
     for (int64_t column = 0; column < v.width.output; ++column, pixel += v.channels * bytes) {
       const Taps x = Taps::Of(v.width, column);
+      if (z.count * y.count * x.count > kTapsWorthACheck) CheckInterrupt();
       const int64_t window = (first + x.first * v.channels) * bytes;
       PoolWindowOperands operands = {
           nullptr, nullptr,

@@ -10,6 +10,7 @@
 
 #include "tracefn/ops/simd/math-inl.h"
 #include "tracefn/ops/simd/vector-inl.h"
+#include "tracefn/runtime/core/interrupt.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tracefn::internal::HWY_NAMESPACE {
@@ -92,6 +93,7 @@ HWY_INLINE Vector OverPower(Vector x, Vector base, float beta) {
 void Normalize(const LocalResponse& given, const float* in, int64_t pixels, float* squares,
                float* out) {
   const Floats d;
+  constexpr int64_t kRadiusWorthACheck = 256;
   const auto [channels, radius, bias, alpha, beta] = given;
   std::fill_n(squares, given.scratch_size(), 0.0F);
   for (int64_t pixel = 0; pixel < pixels; ++pixel, in += channels, out += channels) {
@@ -100,6 +102,7 @@ void Normalize(const LocalResponse& given, const float* in, int64_t pixels, floa
       hn::StoreU(hn::Mul(x, x), d, squares + radius + c);
     }
     for (int64_t c = 0; c < channels; c += kLanes) {
+      if (radius > kRadiusWorthACheck) CheckInterrupt();
       Vector sum = hn::LoadU(d, squares + c);
       for (int64_t i = 1; i <= 2 * radius; ++i) sum = hn::Add(sum, hn::LoadU(d, squares + c + i));
       const auto count = static_cast<size_t>(HWY_MIN(kLanes, channels - c));

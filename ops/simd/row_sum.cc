@@ -7,6 +7,7 @@
 #include <hwy/highway.h>
 
 #include "tracefn/ops/simd/vector-inl.h"
+#include "tracefn/runtime/core/interrupt.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tracefn::internal::HWY_NAMESPACE {
@@ -36,6 +37,7 @@ HWY_INLINE Vector Finish(const RowSum& sum, Vector total) {
 template <bool kWeighted, int kVectors>
 HWY_INLINE void SumVectors(const RowSum& sum, int64_t column, float* out) {
   const Floats d;
+  if (sum.is_long()) CheckInterrupt();
   Vector totals[kVectors];
   for (Vector& total : totals) total = hn::Zero(d);
   for (int64_t i = 0; i < sum.count; ++i) {

@@ -14,6 +14,9 @@ struct RowSum {
   const void* weights;  // null for ones
   int64_t count;
   double divisor;
+
+  // If so, a loop checks for an interrupt before each pass over the rows.
+  bool is_long() const { return count > 256; }
 };
 
 // Writes `width` elements.

@@ -21,6 +21,7 @@ void SumRows(const RowSum& sum, void* out) {
   constexpr int64_t kTile = 32;
   for (int64_t column = 0; column < sum.width; column += kTile) {
     const int64_t width = std::min(kTile, sum.width - column);
+    if (sum.is_long()) CheckInterrupt();
     Total totals[kTile] = {};
     for (int64_t i = 0; i < sum.count; ++i) {
       const T* const row = static_cast<const T*>(sum.matrix) + sum.rows[i] * sum.width + column;
@@ -221,6 +222,7 @@ absl::Status InferGatherSum(InferContext& context) {
 // For ids in any order, of which a negative one drops its term. `run` has room for one row.
 absl::Status AddRuns(const Terms& terms, int64_t count, int64_t width, int64_t segments, float* run,
                      float* out) {
+  constexpr int64_t kWidthWorthACheck = 1024;
   const RowSumLoop loop = FloatRowSumLoop();
   std::fill_n(out, segments * width, 0.0F);
   for (int64_t first = 0, end = 0; first < count; first = end) {
@@ -230,6 +232,7 @@ absl::Status AddRuns(const Terms& terms, int64_t count, int64_t width, int64_t s
     }
     while (end < count && terms.segments[end] == id) ++end;
     if (id < 0) continue;
+    if (width > kWidthWorthACheck) CheckInterrupt();
     loop({terms.matrix, width, terms.rows + first, nullptr, end - first, 1}, run);
     std::transform(run, run + width, out + id * width, out + id * width, std::plus());
   }
