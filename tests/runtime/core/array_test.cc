@@ -51,7 +51,7 @@ TEST(Allocate, RefusesBeforeItAllocates) {
   EXPECT_TRUE(FailsWith(Allocate(DType::kFloat32, {big, big}).status(), "too many elements"));
   EXPECT_TRUE(FailsWith(Allocate(DType::kFloat32, {big, 0, big}).status(), "too many elements"));
   EXPECT_TRUE(FailsWith(Allocate(DType::kFloat32, {2, -3}).status(), "-3 must be >= 0"));
-  EXPECT_TRUE(FailsWith(Allocate(DType::kFloat32, Dims(255, 1)).status(), "rank 255"));
+  EXPECT_TRUE(FailsWith(Allocate(DType::kFloat32, Dims(255, 1)).status(), "255 dimensions"));
 }
 
 TEST(Dims, ArithmeticKeepsSymbolsAndSaturates) {
