@@ -7,6 +7,7 @@ option(TRACEFN_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TRACEFN_INSTALL "Install the library and its CMake package" ${PROJECT_IS_TOP_LEVEL})
 option(TRACEFN_WERROR "Treat compiler warnings as errors" OFF)
 option(TRACEFN_PRECOMPILE "Precompile common headers, for a faster build without ccache" OFF)
+option(TRACEFN_SANITIZE "Build with ASan and UBSan, and link the fuzzers" OFF)
 
 # -O3 makes the code larger and slower to build; the hot loops are vectorized by hand.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
@@ -30,6 +31,9 @@ if(tracefn_missing)
   message(FATAL_ERROR "${tracefn_missing}")
 endif()
 include(cmake/link_privately.cmake)
+if(TRACEFN_SANITIZE)
+  include(cmake/sanitizers.cmake)
+endif()
 # Only Highway's headers are used: see ops/simd/dispatch.h.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 

@@ -31,6 +31,25 @@ foreach(source ${test_sources})
   target_sources(${target} PRIVATE ${source})
 endforeach()
 
+# Only the sanitized build has libFuzzer to link with fuzz/main.cc.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cc)
+list(FILTER fuzz_sources EXCLUDE REGEX "(/main|_test)\\.cc$")
+add_library(tracefn_fuzz_targets STATIC ${fuzz_sources})
+add_library(tracefn_fuzz_main OBJECT fuzz/main.cc)
+tracefn_configure(tracefn_fuzz_targets)
+tracefn_configure(tracefn_fuzz_main)
+target_link_libraries(tracefn_fuzz_targets PUBLIC tracefn_internal Snappy::snappy)
+target_link_libraries(tracefn_fuzz_main PUBLIC tracefn_fuzz_targets)
+target_link_libraries(fuzz_test PRIVATE tracefn_fuzz_targets)
+if(TRACEFN_SANITIZE)
+  add_executable(tracefn_fuzz)
+  tracefn_configure(tracefn_fuzz)
+  target_link_libraries(tracefn_fuzz PRIVATE tracefn_fuzz_main)
+  target_link_options(tracefn_fuzz PRIVATE -fsanitize=fuzzer)
+  # Mutating a graph must not take longer than running it.
+  target_compile_options(tracefn_fuzz_targets PRIVATE -O1 -fno-sanitize=all)
+endif()
+
 # These tests run the command itself.
 if(TRACEFN_BUILD_TOOLS)
   set(command $<TARGET_FILE:tracefn_command>)
@@ -58,7 +77,7 @@ target_include_directories(tracer_inspect_code_test PRIVATE ${CMAKE_CURRENT_BINA
 if(TRACEFN_BUILD_C_API)
   target_link_libraries(c_api_test PRIVATE tracefn_c)
   # These tests read ELF files and steer the loader.
-  if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING)
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING AND NOT TRACEFN_SANITIZE)
     add_subdirectory(c_api)
   endif()
 endif()

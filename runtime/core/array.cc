@@ -1,12 +1,12 @@
 #include "tracefn/runtime/core/array.h"
 
-#include <absl/base/config.h>
 #include <sys/mman.h>
 
 #include <memory>
 #include <new>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/fence.h"
 #include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/core/shape.h"
 
@@ -16,11 +16,7 @@ namespace {
 constexpr size_t kHeaderBytes = 128;
 constexpr size_t kSmallDataBytes = 256;
 
-#if defined(__SANITIZE_ADDRESS__) || ABSL_HAVE_FEATURE(address_sanitizer)
-constexpr int kCachedBlocks = 0;  // reuse would hide a use after free
-#else
-constexpr int kCachedBlocks = 64;
-#endif
+constexpr int kCachedBlocks = kHasFences ? 0 : 64;  // reuse would hide a use after free
 
 struct FreeBlock {
   FreeBlock* next;
@@ -102,6 +98,8 @@ struct Array::Block : Header {
     if (with_elements) {
       auto* start = reinterpret_cast<std::byte*>(block) + kHeaderBytes;
       block->data = start + (-reinterpret_cast<uintptr_t>(start) & (kAlignment - 1));
+      FenceOff(block + 1, kHeaderBytes + kAlignment + bytes - sizeof(Block));
+      OpenUp(block->data, bytes);
     }
     return block;
   }

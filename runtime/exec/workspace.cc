@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/fence.h"
 #include "tracefn/runtime/core/limits.h"
 #include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/exec/live_step.h"
@@ -28,6 +29,22 @@ class PlacedOutputs final : public StepMemory {
  private:
   void* const* outputs_;
 };
+
+// Lets the sanitizer see a kernel that strays within the arena. Lanes would undo each other's
+// fences, so a plan that has them gets none.
+absl::Status RunFenced(const Plan& plan, const Step& step, const RunArgs& args,
+                       const Array& arena) {
+  if (plan.stages.empty()) FenceOff(arena.data(), arena.bytes());
+  const absl::Cleanup open = [&] { OpenUp(arena.data(), arena.bytes()); };
+  OpenUp(args.scratch, step.kernel->needs().scratch_bytes);
+  for (int i = 0; i < step.num_inputs + step.num_outputs; ++i) {
+    const Buffer& buffer = plan.buffers[plan.operands[step.first_operand + i].buffer];
+    if (buffer.kind == Buffer::Kind::kArena) {
+      OpenUp(At(arena.data(), buffer.arena_offset), buffer.bytes);
+    }
+  }
+  return step.kernel->Run(args);
+}
 
 }  // namespace
 
@@ -166,8 +183,9 @@ inline absl::Status Workspace::RunSteps(int begin, int end, bool checks, Profile
   for (int i = begin; i < end; ++i) {
     if (checks) CheckInterrupt();
     const Step& step = steps_[i];
-    absl::Status status =
-        step.kernel != nullptr ? step.kernel->Run(step.args) : live_steps_[i]->Run(profile);
+    absl::Status status = step.kernel == nullptr ? live_steps_[i]->Run(profile)
+                          : kHasFences ? RunFenced(*plan_, plan_->steps[i], step.args, memory_[0])
+                                       : step.kernel->Run(step.args);
     if (!status.ok()) [[unlikely]] {
       return step.kernel != nullptr ? plan_->steps[i].node->Annotate(status) : status;
     }

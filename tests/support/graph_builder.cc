@@ -3,6 +3,7 @@
 #include "tracefn/ops/registry.h"
 #include "tracefn/runtime/exec/interpret.h"
 #include "tracefn/runtime/op/structural.h"
+#include "tracefn/tests/support/fuzz_seeds.h"
 
 namespace tracefn::internal {
 
@@ -34,6 +35,7 @@ absl::StatusOr<Graph> GraphBuilder::Import(const std::vector<std::string>& fetch
       endpoints.fetches.push_back(fetch);
     }
   }
+  OfferFuzzSeed(source_, endpoints, inputs_);
   return internal::Import(source_, endpoints, AllOps());
 }
 

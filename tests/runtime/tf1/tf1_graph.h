@@ -8,6 +8,7 @@
 #include "tracefn/runtime/exec/interpret.h"
 #include "tracefn/runtime/state/environment.h"
 #include "tracefn/runtime/tf1/lower.h"
+#include "tracefn/tests/support/fuzz_seeds.h"
 #include "tracefn/tests/support/graph_builder.h"
 
 namespace tracefn::internal {
@@ -158,6 +159,7 @@ class Tf1Graph {
       const bool is_target = fetch[0] == '^';
       (is_target ? endpoints.targets : endpoints.fetches).push_back(fetch.substr(is_target));
     }
+    OfferFuzzSeed(source, endpoints, inputs);
     ASSIGN_OR_RETURN(const auto lowered, LowerTf1(source, endpoints, AllOps()));
     ASSIGN_OR_RETURN(Graph graph, Import(lowered ? *lowered : source, endpoints, AllOps()));
     if (!planned) return Interpret(graph, inputs, 1);

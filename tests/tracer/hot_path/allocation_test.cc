@@ -286,4 +286,10 @@ TEST(HotPath, SeededDrawsNeitherAllocateNorLock) {
 }  // namespace
 }  // namespace tracefn::test
 
+#else
+
+TEST(HotPath, IsNotCountedUnderASanitizer) {
+  GTEST_SKIP() << "the sanitizer replaces operator new and the locks, and makes system calls";
+}
+
 #endif
