@@ -24,6 +24,7 @@ std::string FloatText(T value) {
 }
 
 std::string ElementText(const Array& array, int64_t index) {
+  if (kHandleTypes.contains(array.dtype())) return fmt::format("<{}>", NameOf(array.dtype()));
   return Visit<kAllTypes>(array.dtype(), [&]<typename T>() -> std::string {
     const T& value = array.elements<T>()[index];
     if constexpr (std::is_same_v<T, std::string>) {

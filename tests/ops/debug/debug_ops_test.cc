@@ -5,6 +5,7 @@
 
 #include "tracefn/ops/debug/print_stream.h"
 #include "tracefn/runtime/op/eager.h"
+#include "tracefn/tests/support/graph_builder.h"
 #include "tracefn/tests/support/op_cases.h"
 
 namespace tracefn::internal {
@@ -35,6 +36,15 @@ TEST(CheckNumerics, Cases) {
       {"CheckNumerics", {"float16 [-inf]"}, Fails("Tensor had Inf values"), attrs},
       {"CheckNumerics", {"float64 [nan, inf]"}, Fails("Tensor had Inf and NaN values"), attrs},
   });
+}
+
+TEST(StringFormat, NamesTheKindOfAHandle) {
+  GraphBuilder graph;
+  const std::string text = graph.Op("StringFormat", {graph.Op("OptionalNone", {})});
+  for (const auto& results : {graph.Interpret({text}), graph.Run({text})}) {
+    ASSERT_TRUE(results.ok()) << results.status();
+    EXPECT_TRUE(Matches(results->front(), Parse("string '<variant>'")));
+  }
 }
 
 TEST(StringFormat, Cases) {
