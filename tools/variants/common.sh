@@ -10,6 +10,7 @@ build=$PWD/build-variants/$variant
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tracefn-variants/$variant
 jobs=${TRACEFN_JOBS:-$(getconf _NPROCESSORS_ONLN)}
 targets=(all)
+excluded_tests='^$'
 
 fail() {
   echo "$1" >&2
@@ -24,5 +25,6 @@ build_variant() {
 }
 
 test_variant() {
-  ctest --test-dir "$build" --parallel "$jobs" --output-on-failure --no-tests=error --progress
+  ctest --test-dir "$build" --parallel "$jobs" --output-on-failure --no-tests=error --progress \
+    --exclude-regex "$excluded_tests"
 }
