@@ -4,6 +4,8 @@
 #include <cmath>
 #include <vector>
 
+#include <type_traits>
+
 #include "tracefn/tracefn.h"
 
 namespace tf = tracefn;
@@ -80,11 +82,13 @@ void TapeAroundACall(benchmark::State& state, Problem (*problem)()) {
   training.Time(state, [&](const auto&... batch) { return training.Step(loss, batch...); });
 }
 
-void InMicroseconds(benchmark::internal::Benchmark* timed) {
-  timed->UseRealTime()->Unit(benchmark::kMicrosecond);
-}
+// The class has moved between versions of the library.
+using Benchmark = std::remove_pointer_t<decltype(benchmark::RegisterBenchmark(
+    "", static_cast<void (*)(benchmark::State&)>(nullptr)))>;
 
-void OnOneAndTwoThreads(benchmark::internal::Benchmark* timed) {
+void InMicroseconds(Benchmark* timed) { timed->UseRealTime()->Unit(benchmark::kMicrosecond); }
+
+void OnOneAndTwoThreads(Benchmark* timed) {
   InMicroseconds(timed->ArgName("threads")->Arg(1)->Arg(2));
 }
 
