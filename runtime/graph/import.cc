@@ -22,6 +22,7 @@
 #include "tracefn/runtime/graph/prune_bodies.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/shape_rules.h"
+#include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/runtime/state/environment.h"
 
@@ -35,6 +36,20 @@ constexpr size_t kNameBytesPerNode = 100;
 constexpr size_t kVisitsPerNode = 4;
 
 constexpr size_t kNodesPerEntry = 8;
+
+// A number in an attribute can give a node a million outputs, and each weighs about as much as a
+// node. CheckCall refuses more, with a better message.
+size_t CountListedOutputs(const OpDef& op, const Attrs& attrs) {
+  constexpr int64_t kMostOutputs = 1 << 20;
+  const Signature& signature = op.signature();
+  size_t outputs = 0;
+  for (const ArgSpec& list : signature.outputs) {
+    if (list.count_attr < 0) continue;
+    const int64_t* count = attrs.Find<int64_t>(signature.attrs[list.count_attr].name);
+    if (count != nullptr && *count > 0 && *count <= kMostOutputs) outputs += *count;
+  }
+  return outputs;
+}
 
 // What the importers of a graph and of its bodies share.
 struct Session {
@@ -358,6 +373,9 @@ class Importer {
     }
     if (control != ControlKind::kNone)
       return FinishControl(open.task, control, found, std::move(origin));
+    if (const size_t outputs = CountListedOutputs(*op, node.attrs); outputs > 1) {
+      RETURN_IF_ERROR(session_.Count(outputs - 1));
+    }
     ASSIGN_OR_RETURN(Node* const added,
                      ImportNode(graph_, node, *op, std::move(inputs), std::move(origin),
                                 open.task.frame->environment));

@@ -84,6 +84,16 @@ TEST_F(Limited, NestingCallDepthAndNodes) {
   EXPECT_EQ(chain(1).item<int>(), 1);
 }
 
+TEST_F(Limited, EachItemOfAListOfOutputsCountsAsANode) {
+  const auto last_row = [](int rows) {
+    const auto f = function([](const Tensor& x) { return unstack(x).back(); });
+    return f(Ones({rows})).item<float>();
+  };
+  config::set_limits({.nodes = 50});
+  EXPECT_EQ(last_row(40), 1);
+  EXPECT_THAT([&] { last_row(60); }, Raises<ResourceExhaustedError>("the limit nodes = 50"));
+}
+
 TEST_F(Limited, PastTheFoldingWorkNodesAreLeftToTheCall) {
   const Tensor weights = Ones({100'000});
   const auto steps = [&] {
