@@ -103,7 +103,7 @@ target_include_directories(tracefn PUBLIC
   $<BUILD_INTERFACE:${include_root}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(tracefn SYSTEM
   PUBLIC $<BUILD_INTERFACE:${generated_root}> PRIVATE ${HIGHWAY_INCLUDE_DIR})
-set(abseil absl::cord absl::flat_hash_map absl::flat_hash_set absl::hash absl::inlined_vector absl::status
+set(abseil absl::cord absl::hash absl::inlined_vector absl::status
   absl::statusor absl::str_format absl::strings)
 target_link_libraries(tracefn PUBLIC fmt::fmt protobuf::libprotobuf
   PRIVATE ${abseil} Snappy::snappy Threads::Threads)

@@ -2,7 +2,7 @@
 
 load(":system_library.bzl", "system_library")
 
-_ABSEIL = "cord flat_hash_map flat_hash_set hash inlined_vector status statusor str_format strings"
+_ABSEIL = "cord hash inlined_vector status statusor str_format strings"
 
 _LIBRARIES = {
     "abseil": dict(

@@ -127,15 +127,23 @@ KernelPtr MakeScatter(const PrepareContext& context, std::optional<Row> row) {
   const DType dtype = context.dtype(2);
   const Shape& index_shape = context.shape(1);
   const Shape& update_shape = context.shape(2);
-  const auto scatter = [=](const RunArgs& args, Array& value) {
+  const auto scatter = [=](const RunArgs& args, Array& value, const Watch* watch) {
     RETURN_IF_ERROR(CheckScatter(value.shape(), index_shape, update_shape));
     const Indices indices(index_dtype, args.inputs[1]);
     RETURN_IF_ERROR(indices.CheckBelow(value.shape()[0], index_shape, "indices"));
     const int64_t width = value.shape().Product(1, value.shape().rank());
     const int64_t rows = width == 0 ? 0 : index_shape.num_elements();
     const bool scalar = update_shape.rank() == 0;
+    // One scalar for many repeats of a wide row takes far longer than a pass over the operands.
+    // That must be open to an interrupt, so it works on a copy.
+    constexpr int64_t kLongWork = 1 << 24;
+    const bool is_long =
+        watch != nullptr && scalar && MultiplyDims(rows, width) > kLongWork + value.size();
+    Array copy = is_long ? value.Clone() : Array();
+    void* const elements = (is_long ? copy : value).mutable_data();
     for (int64_t i = 0; i < rows; ++i) {
-      void* target = Advance(dtype, value.mutable_data(), indices[i] * width);
+      if (is_long) RaiseIfDue(*watch);
+      void* target = Advance(dtype, elements, indices[i] * width);
       const void* update = Advance(dtype, args.inputs[2], scalar ? 0 : i * width);
       if (row) {
         Combine(*row, target, update, width, scalar);
@@ -146,12 +154,15 @@ KernelPtr MakeScatter(const PrepareContext& context, std::optional<Row> row) {
           CopyElements(dtype, update, 1, Advance(dtype, target, k));
       }
     }
+    if (is_long) value = std::move(copy);
     return absl::OkStatus();
   };
   return MakeKernel({.nanos = 4 * NanosToCopyRun(dtype, update_shape.num_elements())},
                     [dtype, scatter](const RunArgs& args) -> absl::Status {
                       ASSIGN_OR_RETURN(VariableCell* const variable, VariableOf(args, dtype));
-                      return variable->Update([&](Array& value) { return scatter(args, value); });
+                      return variable->Update([&, watch = current_watch](Array& value) {
+                        return scatter(args, value, watch);
+                      });
                     });
 }
 

@@ -83,7 +83,7 @@ std::string ChildPath(std::string_view parent, std::string_view name) {
   return path;
 }
 
-std::string VariableKey(std::string_view path) {
+std::string CheckpointKeyOf(std::string_view path) {
   return fmt::format("{}/.ATTRIBUTES/{}", path, kVariableValue);
 }
 

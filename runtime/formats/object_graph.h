@@ -40,7 +40,7 @@ absl::StatusOr<TrackedObjects> ParseObjectGraph(std::string_view bytes);
 
 // An object's path is empty for the root, and else like "layers/0/w".
 std::string ChildPath(std::string_view parent, std::string_view name);
-std::string VariableKey(std::string_view path);
+std::string CheckpointKeyOf(std::string_view path);
 
 // A SavedObject lists its children in the same way.
 WireMessage ChildrenMessage(const std::vector<ObjectEdge>& children);

@@ -314,9 +314,10 @@ Seeds CheckpointSeeds() {
     seeds.push_back(fmt::format("{:c}{}{:c}{}", +kDataBlock, start, 1, compressed));
     seeds.push_back(fmt::format("{:c}{}{:c}{}{}", +kIndexBlock, start, 0, index_block, block));
   }
-  seeds.push_back(Bytes({kObjects}) +
-                  ObjectGraphBytes({{.children = {{"w", 1}, {"self", 0}}},
-                                    {.attributes = {{kVariableValue, "w", VariableKey("w")}}}}));
+  seeds.push_back(
+      Bytes({kObjects}) +
+      ObjectGraphBytes({{.children = {{"w", 1}, {"self", 0}}},
+                        {.attributes = {{kVariableValue, "w", CheckpointKeyOf("w")}}}}));
   return seeds;
 }
 

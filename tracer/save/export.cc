@@ -207,7 +207,7 @@ class Exporter {
     for (size_t id = 0; id < live_.all().size(); ++id) {
       if (live_[id].kind != Field::Kind::kVariable) continue;
       variables.push_back(id);
-      keys.push_back(VariableKey(live_[id].path));
+      keys.push_back(CheckpointKeyOf(live_[id].path));
       dtypes.push_back(model_.objects[id].dtype);
     }
     keys.emplace_back(kObjectGraphKey);

@@ -27,7 +27,7 @@ Checkpoint Open(const std::string& prefix) {
 }
 
 std::string PathOf(const std::string& key) {
-  const std::string suffix = VariableKey("");
+  const std::string suffix = CheckpointKeyOf("");
   return key.ends_with(suffix) ? key.substr(0, key.size() - suffix.size()) : key;
 }
 
@@ -252,7 +252,7 @@ class Matcher {
     }
     for (const std::string& key : unused_) {
       // Older Keras keeps descriptions of its layers there, which TensorFlow passes over too.
-      if (key == VariableKey(kSaveCounter) || key.ends_with("/OBJECT_CONFIG_JSON")) continue;
+      if (key == CheckpointKeyOf(kSaveCounter) || key.ends_with("/OBJECT_CONFIG_JSON")) continue;
       match.unused.push_back(PathOf(key));
     }
     return match;

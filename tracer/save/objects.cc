@@ -75,7 +75,7 @@ Array LiveObjects::EncodedGraph() const {
     }
     if (object.kind != Field::Kind::kVariable) continue;
     const std::string name = AsNodeName(VariableAccess::cell(object.variable).name());
-    graph.back().attributes.push_back({kVariableValue, name, VariableKey(object.path)});
+    graph.back().attributes.push_back({kVariableValue, name, CheckpointKeyOf(object.path)});
   }
   return MakeScalar(ObjectGraphBytes(graph));
 }
@@ -85,7 +85,7 @@ CheckpointTensors LiveObjects::Snapshot() const {
   for (const LiveObject& object : objects_) {
     if (object.kind != Field::Kind::kVariable) continue;
     Array value = ValueOrThrow(VariableAccess::cell(object.variable).Read());
-    if (!tensors.emplace(VariableKey(object.path), std::move(value)).second) {
+    if (!tensors.emplace(CheckpointKeyOf(object.path), std::move(value)).second) {
       throw ValueError(fmt::format("two variables have the path '{}'", object.path));
     }
   }

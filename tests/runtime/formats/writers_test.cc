@@ -130,7 +130,7 @@ TEST(ObjectGraph, RoundTripsAndRefusesDamage) {
   for (size_t size = 0; size < bytes.size(); ++size) {
     EXPECT_TRUE(FailsWith(ParseObjectGraph(bytes.substr(0, size)).status(), "damaged")) << size;
   }
-  EXPECT_EQ(VariableKey(ChildPath(ChildPath("", "a.b"), "c/d")),
+  EXPECT_EQ(CheckpointKeyOf(ChildPath(ChildPath("", "a.b"), "c/d")),
             "a..b/c.Sd/.ATTRIBUTES/VARIABLE_VALUE");
 }
 

@@ -185,6 +185,19 @@ TEST(CallScope, AnAssignmentIsMadeWholeOrNotAtAll) {
   }
 }
 
+TEST(CallScope, ALongScatterOfOneNumberEndsAndChangesNothing) {
+  constexpr int kWidth = 1 << 21;
+  const Variable row(fill({1, kWidth}, 0.0F));
+  const auto add_ones = [&](int repeats, std::chrono::milliseconds timeout) {
+    const CallScope scope({.timeout = timeout});
+    row.scatter_add(fill({repeats}, 0), 1.0F);
+  };
+  EXPECT_THROW(add_ones(kWidth, 100ms), DeadlineExceededError);
+  add_ones(12, 1h);
+  EXPECT_EQ(reduce_min(row).item<float>(), 12);
+  EXPECT_EQ(reduce_max(row).item<float>(), 12);
+}
+
 TEST(CallScope, ALoadedFunctionCompilesAgainAfterAnyInterrupt) {
   const Tensor x = constant({{1.0F, 2.0F}});
   for (int stop_at = 0;; ++stop_at) {
