@@ -28,7 +28,7 @@ inline void Prefetch(const Node& node) { Prefetch(std::span(&node, 1)); }
 template <typename Iterator>
 class Scout {
  public:
-  Scout(Iterator begin, Iterator end) : next_(std::move(begin)), end_(std::move(end)) {
+  Scout(const Iterator& begin, const Iterator& end) : next_(begin), end_(end) {
     // A fusion looks about this far.
     constexpr int kLead = 32;
     for (int i = 0; i < kLead; ++i) Advance();
