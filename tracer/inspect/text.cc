@@ -103,7 +103,7 @@ std::string Wrapped(std::string_view text, size_t indent, size_t width) {
 
 std::string WithCommas(int64_t count) {
   std::string text = std::to_string(count);
-  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
+  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, 1, ',');
   return text;
 }
 
