@@ -25,6 +25,6 @@ find_package(benchmark CONFIG REQUIRED)
 file(GLOB benchmark_sources CONFIGURE_DEPENDS benchmark/*.cc)
 add_executable(tracefn_benchmark ${benchmark_sources})
 tracefn_configure(tracefn_benchmark)
-target_link_libraries(tracefn_benchmark PRIVATE tracefn benchmark::benchmark)
+target_link_libraries(tracefn_benchmark PRIVATE tracefn_internal benchmark::benchmark)
 
 set_target_properties(tracefn_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
