@@ -24,7 +24,8 @@ constexpr size_t kKeptFloats = 32;
 void Shorten(proto::TensorProto& tensor) {
   if (tensor.dtype() != proto::DT_FLOAT) return;
   if (tensor.tensor_content().size() <= kKeptFloats * sizeof(float)) return;
-  tensor.mutable_float_val()->Resize(kKeptFloats, 0);
+  tensor.clear_float_val();
+  for (size_t i = 0; i < kKeptFloats; ++i) tensor.add_float_val(0);
   std::memcpy(tensor.mutable_float_val()->mutable_data(), tensor.tensor_content().data(),
               kKeptFloats * sizeof(float));
   tensor.clear_tensor_content();
