@@ -16,7 +16,7 @@
 #include "tracefn/tracefn.h"
 
 #if defined(GOOGLE_PROTOBUF_VERSION) || defined(ABSL_BASE_CONFIG_H_) || defined(HWY_MAJOR) || \
-    defined(FMT_FORMAT_H_)
+    (defined(FMT_FORMAT_H_) && FMT_VERSION < 110000)  // later ones have fmt::format only there
 #error "tracefn.h includes a heavy header"
 #endif
 
