@@ -1,6 +1,6 @@
 // libFuzzer's entry points. TRACEFN_FUZZ_TARGET names the target, and if TRACEFN_SEED_FOLDER is
 // set, the program only writes that target's seeds there. Run it in tests/.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>
