@@ -39,8 +39,16 @@ install(DIRECTORY tracer DESTINATION ${headers} FILES_MATCHING PATTERN *.h
 install(FILES runtime/core/array.h runtime/core/dtype.h runtime/core/format.h runtime/core/half.h
   runtime/core/source_location.h runtime/core/watch.h DESTINATION ${headers}/runtime/core)
 install(DIRECTORY ${generated_root}/tracefn/proto DESTINATION ${headers} FILES_MATCHING PATTERN *.h)
-install(FILES README.md TYPE DOC)
+install(FILES README.md SECURITY.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+# The binaries hold code of these libraries, whose licences ask that their notices go along.
+foreach(name absl cli11 farmhash fmt hwy protobuf re2 snappy utf8proc)
+  set(notice /usr/share/doc/lib${name}-dev/copyright)
+  if(EXISTS ${notice} AND absl_DIR MATCHES "^/usr/lib/")
+    file(REAL_PATH ${notice} notice)
+    install(FILES ${notice} DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices RENAME ${name}.txt)
+  endif()
+endforeach()
 
 install(EXPORT tracefnTargets NAMESPACE tracefn:: DESTINATION ${package})
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/tracefnConfigVersion.cmake

@@ -97,6 +97,9 @@ function(TheDebHasEveryPartAndNamesItsDependencies)
 
   set(files include/tracefn/tracefn.h include/tracefn/proto/graph.pb.h "lib[^ ]*/${LIBRARY}"
     "lib[^ ]*/cmake/tracefn/tracefnConfig.cmake")
+  if(EXISTS /usr/share/doc/libprotobuf-dev/copyright)
+    list(APPEND files share/doc/tracefn/notices/protobuf.txt)
+  endif()
   set(packages libabsl-dev libfmt-dev libprotobuf-dev)
   if(HAS_COMMAND)
     list(APPEND files bin/tracefn)
