@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/tracer/errors.h"
 
 namespace tracefn::internal::c_api {
@@ -25,8 +26,10 @@ void SetStatus(TF_Status* status, const absl::Status& result) noexcept {
 void SetStatusFromException(TF_Status* status) noexcept {
   try {
     throw;
-  } catch (const std::bad_alloc&) {
-    Set(status, TF_RESOURCE_EXHAUSTED, "out of memory");
+  } catch (const std::bad_alloc& error) {
+    if (!Attempt([&] { SetStatus(status, OutOfMemory(error)); })) {
+      Set(status, TF_RESOURCE_EXHAUSTED, "out of memory");
+    }
   } catch (const Error& error) {
     Set(status, static_cast<TF_Code>(error.code()), error.what());
   } catch (const std::exception& error) {

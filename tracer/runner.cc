@@ -7,6 +7,7 @@
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/tracer/internal/concrete.h"
+#include "tracefn/tracer/internal/error_status.h"
 #include "tracefn/tracer/internal/names.h"
 #include "tracefn/tracer/internal/out_of_memory.h"
 
@@ -275,7 +276,7 @@ Status Runner::run() noexcept {
     } catch (const std::bad_alloc& error) {
       return internal::ToStatus(internal::OutOfMemory(error));
     } catch (const Error& error) {
-      return {error.code(), error.what()};
+      return internal::ToStatus(internal::StatusOf(error));
     } catch (const std::exception& error) {  // from the stream that tf::print writes to
       return {ErrorCode::kUnknown, error.what()};
     }

@@ -1,5 +1,11 @@
 #include "tracefn/runtime/core/status.h"
 
+// Since version 18 clang spells this function otherwise than g++ does in fmt's library.
+#if defined(__clang__) && FMT_VERSION < 100000
+#include <fmt/format.h>
+template void fmt::detail::vformat_to(buffer<char>&, string_view, format_args, locale_ref);
+#endif
+
 namespace tracefn::internal {
 
 absl::Status FormatError(absl::StatusCode code, fmt::string_view format, fmt::format_args args) {
