@@ -2,6 +2,7 @@
 
 #include "tracefn/c_api/boundary.h"
 #include "tracefn/runtime/formats/attr_proto.h"
+#include "tracefn/runtime/formats/binary_message.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/op/shape_rules.h"
@@ -96,9 +97,8 @@ void TF_GraphToGraphDef(TF_Graph* graph, TF_Buffer* graph_def, TF_Status* status
     for (int i = 0; i < message->node_size(); ++i) {
       message->mutable_node(i)->set_device(graph->state->operations[i]->device);
     }
-    const std::string bytes = GraphDefBytes(*message);
-    if (bytes.empty()) return InvalidArgument("the graph is past protobuf's limit of 2 GB");
-    return Fill(graph_def, bytes);
+    const absl::StatusOr<std::string> bytes = ReadableBytes(*message);
+    return bytes.ok() ? Fill(graph_def, *bytes) : bytes.status();
   });
 }
 

@@ -7,6 +7,7 @@
 
 #include "tracefn/c_api/boundary.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/formats/binary_message.h"
 #include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
 
@@ -285,7 +286,7 @@ void TF_TensorBitcastFrom(const TF_Tensor* from, TF_DataType type, TF_Tensor* to
 void TF_TensorFromProto(const TF_Buffer* from, TF_Tensor* to, TF_Status* status) {
   Report(status, [&]() -> absl::Status {
     const OnArena<proto::TensorProto> message;
-    if (!message->ParseFromString(std::string(BytesOf(from)))) {
+    if (!ParseMessage(BytesOf(from), *message).ok()) {
       return InvalidArgument("the buffer holds no TensorProto");
     }
     ASSIGN_OR_RETURN(Array array, ToArray(*message));

@@ -1,9 +1,9 @@
 #include "tracefn/tracer/graph.h"
 
-#include <limits>
 #include <ostream>
 
 #include "tracefn/proto/graph.pb.h"
+#include "tracefn/runtime/formats/binary_message.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/tracer/errors.h"
@@ -19,11 +19,9 @@ GraphDef::GraphDef(proto::GraphDef message)
     : message_(std::make_shared<proto::GraphDef>(std::move(message))) {}
 
 std::string GraphDef::serialize() const {
-  if (const size_t bytes = message_->ByteSizeLong(); bytes > std::numeric_limits<int>::max()) {
-    throw ValueError(
-        fmt::format("a GraphDef cannot be larger than 2 GB; this has {} bytes", bytes));
-  }
-  return internal::GraphDefBytes(*message_);
+  absl::StatusOr<std::string> bytes = internal::ReadableBytes(*message_);
+  if (!bytes.ok()) throw ValueError(std::string(internal::MessageOf(bytes.status())));
+  return *std::move(bytes);
 }
 
 std::string to_string(const GraphDef& graph_def) {

@@ -1,5 +1,6 @@
 #include "tracefn/runtime/formats/attr_proto.h"
 
+#include "tracefn/runtime/formats/binary_message.h"
 #include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
 
@@ -75,7 +76,7 @@ struct Encoder {
   void operator()(const Array& value) const { ToProto(value, *message.mutable_tensor()); }
   void operator()(const FunctionName& value) const { message.mutable_func()->set_name(value.name); }
   void operator()(const EncodedAttr& value) const {
-    if (!message.ParseFromString(value.bytes)) message.Clear();
+    if (!ParseMessage(value.bytes, message).ok()) message.Clear();
   }
   template <typename T>
   void operator()(const std::vector<T>& values) const {
@@ -110,13 +111,13 @@ void ToProto(const AttrValue& value, proto::AttrValue& message) {
 
 absl::StatusOr<AttrValue> DecodeAttr(const EncodedAttr& attr) {
   const OnArena<proto::AttrValue> message;
-  if (!message->ParseFromString(attr.bytes)) return InvalidArgument("the value is damaged");
+  if (!ParseMessage(attr.bytes, *message).ok()) return InvalidArgument("the value is damaged");
   return Decode(*message);
 }
 
 TensorInfo DescribeTensor(const EncodedAttr& attr) {
   const OnArena<proto::AttrValue> message;
-  if (!message->ParseFromString(attr.bytes) || !message->has_tensor()) return {};
+  if (!ParseMessage(attr.bytes, *message).ok() || !message->has_tensor()) return {};
   return {ToDType(message->tensor().dtype()),
           ToShape(message->tensor().tensor_shape()).value_or(Shape::UnknownRank())};
 }

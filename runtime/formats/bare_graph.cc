@@ -13,6 +13,7 @@
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/core/limits.h"
 #include "tracefn/runtime/core/rounding.h"
+#include "tracefn/runtime/formats/binary_message.h"
 #include "tracefn/runtime/formats/file.h"
 #include "tracefn/runtime/formats/file_kind.h"
 #include "tracefn/runtime/formats/on_arena.h"
@@ -80,10 +81,8 @@ std::optional<FoundWeights> WeightsOfValue(std::string_view value) {
   if (!fields || std::ranges::count(*fields, kContentOfTensor, &WireField::tag) != 1) return {};
   const WireField& content = *std::ranges::find(*fields, kContentOfTensor, &WireField::tag);
   const OnArena<proto::TensorProto> header;
-  // The names in a resource are all that could make the parser log.
-  const auto is_plain = [](const WireField& field) { return field.tag <= kContentOfTensor; };
-  if (content.payload.size() < kLeastWeightBytes || !std::ranges::all_of(*fields, is_plain) ||
-      !header->ParseFromString(Without(tensor, content.whole)) ||
+  if (content.payload.size() < kLeastWeightBytes ||
+      !ParseMessage(Without(tensor, content.whole), *header).ok() ||
       header->dtype() != proto::DT_FLOAT) {
     return std::nullopt;
   }

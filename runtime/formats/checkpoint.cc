@@ -11,6 +11,7 @@
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/runtime/core/text.h"
+#include "tracefn/runtime/formats/binary_message.h"
 #include "tracefn/runtime/formats/crc32c.h"
 #include "tracefn/runtime/formats/file_kind.h"
 #include "tracefn/runtime/formats/on_arena.h"
@@ -114,7 +115,9 @@ absl::Status FindEntry(const TableEntries& index, std::string_view key,
                        proto::BundleEntryProto& entry) {
   const auto found = index.find(key);
   if (found == index.end()) return NotFound("it is not found in the index");
-  if (!entry.ParseFromString(found->second)) return DataLoss("its entry in the index is damaged");
+  if (!ParseMessage(found->second, entry).ok()) {
+    return DataLoss("its entry in the index is damaged");
+  }
   return absl::OkStatus();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "tracefn/runtime/formats/binary_message.h"
 #include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
 #include "tracefn/runtime/formats/wire.h"
@@ -148,7 +149,7 @@ std::optional<CompositeInfo> ParseTypeSpec(std::string_view bytes) {
     return std::nullopt;
   }
   const OnArena<proto::TensorShapeProto> message;
-  if (!message->ParseFromString(std::string(FieldOf(state[0].bytes, kShapeValue).bytes))) {
+  if (!ParseMessage(FieldOf(state[0].bytes, kShapeValue).bytes, *message).ok()) {
     return std::nullopt;
   }
   CompositeInfo info = {.dtype = DTypeIn(state[1])};

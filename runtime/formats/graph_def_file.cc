@@ -1,4 +1,5 @@
 // The binary, text and JSON forms of a GraphDef, and of the messages that hold one.
+#include <absl/strings/escaping.h>
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
@@ -10,6 +11,7 @@
 
 #include "tracefn/proto/saved_model.pb.h"
 #include "tracefn/runtime/core/unicode.h"
+#include "tracefn/runtime/formats/binary_message.h"
 #include "tracefn/runtime/formats/file_kind.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/runtime/formats/json.h"
@@ -22,15 +24,6 @@ namespace tracefn::internal {
 namespace {
 
 namespace protobuf = google::protobuf;
-
-// The binary parser's own limit. The text parser has none, and would overflow the stack.
-constexpr int kMaxNesting = 100;
-
-// A message to fill, and what errors call it.
-struct Target {
-  protobuf::Message& message;
-  std::string_view name;
-};
 
 // Text spells an Any out by TensorFlow's name for its type. The only ones that matter are assets,
 // and since unknown fields are skipped, others can be read as that too.
@@ -57,7 +50,7 @@ class FirstError : public protobuf::io::ErrorCollector {
   absl::Status status;
 };
 
-absl::Status ParseText(std::string_view text, Target target) {
+absl::Status ParseText(std::string_view text, protobuf::Message& message, std::string_view name) {
   if (text.ends_with('\x1a')) text.remove_suffix(1);  // the end mark of some Windows tools
   // With lone carriage returns for line ends, a comment would swallow the rest of the file.
   std::string with_newlines;
@@ -67,57 +60,62 @@ absl::Status ParseText(std::string_view text, Target target) {
     text = with_newlines;
   }
   FirstError error;
-  error.name = target.name;
+  error.name = name;
   const AssetFinder finder;
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.SetFinder(&finder);
   parser.AllowUnknownField(true);
-  parser.SetRecursionLimit(kMaxNesting);
+  parser.SetRecursionLimit(kMaxMessageNesting);  // it has none, and would overflow the stack
   protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
-  if (parser.Parse(&stream, &target.message) || !error.status.ok()) return error.status;
-  return InvalidArgument("cannot parse the text {}", target.name);
+  if (parser.Parse(&stream, &message) || !error.status.ok()) return error.status;
+  return InvalidArgument("cannot parse the text {}", name);
 }
 
-absl::Status ParseBinary(std::string_view bytes, Target target) {
-#if !TRACEFN_PROTOBUF_USES_ABSEIL
-  const protobuf::LogSilencer silencer;  // a name that is not UTF-8 would be logged
-#endif
-  if (target.message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
-    return absl::OkStatus();
+// The name of the last node that has an op, as far as a damaged GraphDef can be read.
+std::optional<std::string_view> LastNodeIn(std::string_view graph) {
+  enum { kNode = 1, kName = 1, kOp = 2 };
+  std::optional<std::string_view> last;
+  while (std::optional<WireField> node = TakeClippedField(graph)) {
+    if (node->number != kNode) continue;
+    std::string_view name;
+    while (const std::optional<WireField> field = TakeClippedField(node->bytes)) {
+      if (field->number == kName) name = field->bytes;
+      if (field->number == kOp && !field->bytes.empty()) last = name;
+    }
   }
-  if (NestsDeeperThan(bytes, kMaxNesting)) {
-    return InvalidArgument("the binary {} nests messages past the limit of {} levels", target.name,
-                           kMaxNesting);
+  return last;
+}
+
+template <typename Message>
+absl::Status ParseBinary(std::string_view bytes, Message& message, std::string_view name) {
+  const absl::Status status = ParseMessage(bytes, message);
+  if (status.ok()) return status;
+  if (!std::is_same_v<Message, proto::GraphDef> || !absl::IsDataLoss(status)) {
+    return InvalidArgument("the binary {} {}", name, MessageOf(status));
   }
-  const auto* graph_def = dynamic_cast<const proto::GraphDef*>(&target.message);
-  if (graph_def == nullptr)
-    return InvalidArgument("the binary {} is truncated or damaged", target.name);
-  const auto& nodes = graph_def->node();
-  const auto last = std::find_if(nodes.rbegin(), nodes.rend(),
-                                 [](const proto::NodeDef& node) { return !node.op().empty(); });
-  if (last == nodes.rend()) {
-    return InvalidArgument("cannot parse the file: it is damaged, or is not a GraphDef");
-  }
-  return InvalidArgument("the binary GraphDef is truncated or damaged, in or after node '{:.200}'",
-                         last->name());
+  const std::optional<std::string_view> last = LastNodeIn(bytes);
+  if (!last) return InvalidArgument("cannot parse the file: it is damaged, or is not a GraphDef");
+  return InvalidArgument("the binary GraphDef {}, in or after node '{}'", MessageOf(status),
+                         absl::CEscape(ToAbsl(last->substr(0, 200))));
 }
 
 bool IsControl(unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); }
 
 // A binary node has a control character, the tag of its `op`, right after its name.
-absl::Status ParseEitherForm(std::string_view content, Target target) {
+template <typename Message>
+absl::Status ParseEitherForm(std::string_view content, Message& message, std::string_view name) {
   if (content.size() > INT_MAX) {
     return InvalidArgument("the file has {} bytes, past a {}'s limit of 2 GB", content.size(),
-                           target.name);
+                           name);
   }
   constexpr char kOpTag = '\x12';
-  if (std::ranges::none_of(content, IsControl)) return ParseText(content, target);
-  absl::Status status = ParseBinary(content, target);
+  if (std::ranges::none_of(content, IsControl)) return ParseText(content, message, name);
+  absl::Status status = ParseBinary(content, message, name);
   // Text with a stray control character is still text, and its error should name the line.
   const std::string_view head = content.substr(0, std::min<size_t>(content.find(kOpTag), 4096));
   const bool starts_as_text = head.find(" {") != std::string_view::npos;
-  return !status.ok() && starts_as_text ? ParseText(content, target) : status;
+  return !status.ok() && starts_as_text ? ParseText(content, message, name) : status;
 }
 
 // `content` is binary or UTF-8, and `kind` what it looks like.
@@ -132,7 +130,7 @@ absl::Status ParseRecognized(std::string_view content, FileKind kind, proto::Gra
   if (kind != FileKind::kOther) {
     return InvalidArgument("the file is not a GraphDef: it looks like {}", Describe(kind));
   }
-  RETURN_IF_ERROR(ParseEitherForm(content, {graph_def, "GraphDef"}));
+  RETURN_IF_ERROR(ParseEitherForm(content, graph_def, "GraphDef"));
   if (graph_def.node().empty() && !graph_def.has_versions() && !graph_def.has_library()) {
     return InvalidArgument("the file has no nodes: it is empty, or is not a GraphDef");
   }
@@ -173,9 +171,9 @@ absl::StatusOr<FileKind> ParseModel(std::string_view content, proto::SavedModel&
   const FileKind kind = RecognizeFile(content);
   model.Clear();
   if (kind == FileKind::kSavedModel) {
-    RETURN_IF_ERROR(ParseEitherForm(content, {model, "SavedModel"}));
+    RETURN_IF_ERROR(ParseEitherForm(content, model, "SavedModel"));
   } else if (kind == FileKind::kMetaGraph) {
-    RETURN_IF_ERROR(ParseEitherForm(content, {*model.add_meta_graphs(), "MetaGraphDef"}));
+    RETURN_IF_ERROR(ParseEitherForm(content, *model.add_meta_graphs(), "MetaGraphDef"));
   } else {
     RETURN_IF_ERROR(ParseRecognized(content, kind, *model.add_meta_graphs()->mutable_graph_def()));
     return FileKind::kOther;

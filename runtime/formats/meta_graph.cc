@@ -8,6 +8,7 @@
 #include <set>
 
 #include "tracefn/proto/saved_model.pb.h"
+#include "tracefn/runtime/formats/binary_message.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
@@ -191,7 +192,9 @@ absl::Status AddAssets(const proto::MetaGraphDef& message, MetaGraph& meta_graph
   };
   for (const auto& packed : Collection(message, "saved_model_assets").any_list().value()) {
     const OnArena<proto::AssetFileDef> asset;
-    if (!asset->ParseFromString(packed.value())) return DataLoss("the list of assets is damaged");
+    if (!ParseMessage(packed.value(), *asset).ok()) {
+      return DataLoss("the list of assets is damaged");
+    }
     add(*asset);
   }
   for (const proto::AssetFileDef& asset : message.asset_file_def()) add(asset);

@@ -8,6 +8,7 @@
 #include <climits>
 
 #include "tracefn/runtime/formats/attr_proto.h"
+#include "tracefn/runtime/formats/binary_message.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
@@ -240,14 +241,20 @@ void DescribeArguments(const std::vector<TensorInfo>& infos, proto::FunctionDef&
   if (!shapes.empty()) ToProto(AttrValue(shapes), (*function.mutable_attr())["_input_shapes"]);
 }
 
-std::string GraphBytes(const ExportedModel& model) {
+absl::Status TooLarge() {
+  return InvalidArgument(
+      "the graph and its constants pass protobuf's limit of 2 GB; keep large tensors in variables");
+}
+
+absl::StatusOr<std::string> GraphBytes(const ExportedModel& model) {
   const OnArena<proto::GraphDef> graph_def;
   ToProto(model.graph, *graph_def);
   for (proto::FunctionDef& function : *graph_def->mutable_library()->mutable_function()) {
     const auto infos = model.arguments.find(function.signature().name());
     if (infos != model.arguments.end()) DescribeArguments(infos->second, function);
   }
-  return GraphDefBytes(*graph_def);
+  if (graph_def->ByteSizeLong() > INT_MAX) return TooLarge();
+  return ReadableBytes(*graph_def);
 }
 
 // MetaGraphDef.
@@ -275,12 +282,11 @@ WireMessage MetaGraphDef(const ExportedModel& model, std::string_view graph_def)
 
 absl::StatusOr<std::string> SavedModelBytes(const ExportedModel& model) {
   enum { kSchemaVersion = 1, kMetaGraphs = 2 };
-  const std::string graph_def = GraphBytes(model);
+  ASSIGN_OR_RETURN(const std::string graph_def, GraphBytes(model));
   WireMessage message;
   message.Add(kSchemaVersion, 1).Add(kMetaGraphs, MetaGraphDef(model, graph_def));
-  if (!graph_def.empty() && message.bytes().size() <= INT_MAX) return std::move(message).bytes();
-  return InvalidArgument(
-      "the graph and its constants pass protobuf's limit of 2 GB; keep large tensors in variables");
+  if (message.bytes().size() > INT_MAX) return TooLarge();
+  return std::move(message).bytes();
 }
 
 }  // namespace tracefn::internal

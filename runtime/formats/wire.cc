@@ -9,20 +9,6 @@ constexpr uint64_t kFixed64 = 1;
 constexpr uint64_t kDelimited = 2;
 constexpr uint64_t kFixed32 = 5;
 
-// The next string or message. It skips integers, and stops at anything else.
-std::optional<WireField> TakeField(std::string_view& message) {
-  while (const std::optional<uint64_t> tag = TakeVarint(message)) {
-    const std::optional<uint64_t> length = TakeVarint(message);
-    if (*tag == 0 || !length) break;
-    if (*tag % 8 == kVarint) continue;
-    if (*tag % 8 != kDelimited) break;
-    const WireField field = {*tag / 8, message.substr(0, *length)};
-    message.remove_prefix(field.bytes.size());
-    return field;
-  }
-  return std::nullopt;
-}
-
 // None if it is cut short or malformed.
 std::optional<WireField> TakeWholeField(std::string_view& message) {
   const uint64_t tag = TakeVarint(message).value_or(0);
@@ -56,6 +42,19 @@ void AppendVarint(uint64_t value, std::string& bytes) {
   bytes.push_back(static_cast<char>(value));
 }
 
+std::optional<WireField> TakeClippedField(std::string_view& message) {
+  while (const std::optional<uint64_t> tag = TakeVarint(message)) {
+    const std::optional<uint64_t> length = TakeVarint(message);
+    if (*tag == 0 || !length) break;
+    if (*tag % 8 == kVarint) continue;
+    if (*tag % 8 != kDelimited) break;
+    const WireField field = {*tag / 8, message.substr(0, *length)};
+    message.remove_prefix(field.bytes.size());
+    return field;
+  }
+  return std::nullopt;
+}
+
 bool ForEachField(std::string_view message, absl::FunctionRef<bool(const WireField&)> visit) {
   while (!message.empty()) {
     const std::optional<WireField> field = TakeWholeField(message);
@@ -83,23 +82,12 @@ WireMessage& WireMessage::AddEntry(int number, std::string_view key, const WireM
 
 bool HasFieldPath(std::string_view message, std::initializer_list<uint64_t> numbers) {
   for (uint64_t number : numbers) {
-    std::optional<WireField> field = TakeField(message);
-    while (field && field->number != number) field = TakeField(message);
+    std::optional<WireField> field = TakeClippedField(message);
+    while (field && field->number != number) field = TakeClippedField(message);
     if (!field) return false;
     message = field->bytes;
   }
   return true;
-}
-
-bool NestsDeeperThan(std::string_view message, int levels) {
-  for (int level = 0; level <= levels && !message.empty(); ++level) {
-    std::string_view longest;
-    while (const std::optional<WireField> field = TakeField(message)) {
-      if (field->bytes.size() > longest.size()) longest = field->bytes;
-    }
-    message = longest;
-  }
-  return !message.empty();
 }
 
 }  // namespace tracefn::internal

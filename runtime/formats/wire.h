@@ -34,6 +34,10 @@ struct WireField {
   uint64_t integer = 0;
 };
 
+// Removes the next string or message, or what there is of it. It skips integers, and stops at
+// anything else.
+std::optional<WireField> TakeClippedField(std::string_view& message);
+
 // Stops and returns false where the message is malformed, or `visit` says that a field is.
 bool ForEachField(std::string_view message, absl::FunctionRef<bool(const WireField&)> visit);
 
@@ -55,8 +59,5 @@ class WireMessage {
 
 // Whether there is a string or a message at these field numbers, each inside the first of the last.
 bool HasFieldPath(std::string_view message, std::initializer_list<uint64_t> numbers);
-
-// Whether going into the longest field, time after time, leads more than `levels` deep.
-bool NestsDeeperThan(std::string_view message, int levels);
 
 }  // namespace tracefn::internal

@@ -1,9 +1,9 @@
 #include "tracefn/tracer/inspect/render.h"
 
 #include <algorithm>
-#include <climits>
 
 #include "tracefn/proto/graph.pb.h"
+#include "tracefn/runtime/formats/binary_message.h"
 #include "tracefn/runtime/formats/event_file.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/runtime/formats/json.h"
@@ -59,10 +59,8 @@ bool IsLossless(std::string_view format, bool optimized) {
 absl::StatusOr<std::string> Convert(const proto::GraphDef& graph_def, std::string_view format) {
   if (format == "pbtxt") return GraphDefText(graph_def);
   if (format == "json") return MessageJson(graph_def);
-  if (const size_t bytes = graph_def.ByteSizeLong(); bytes > INT_MAX) {
-    return InvalidArgument("a GraphDef cannot be larger than 2 GB; this has {} bytes", bytes);
-  }
-  return format == "pb" ? GraphDefBytes(graph_def) : GraphEventFile(GraphDefBytes(graph_def));
+  ASSIGN_OR_RETURN(std::string bytes, ReadableBytes(graph_def));
+  return format == "pb" ? std::move(bytes) : GraphEventFile(bytes);
 }
 
 absl::StatusOr<std::string> Render(const Subject& subject, std::string_view format,

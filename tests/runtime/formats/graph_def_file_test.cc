@@ -90,6 +90,8 @@ TEST(GraphDefFile, DamageIsLocated) {
       {"node {\n}\n\x01", "line 3"},
       {"\n\x1b[0m" + std::string(kText), "line 2"},
       {node + node.substr(0, 5), "truncated or damaged, in or after node 'first'"},
+      {node.substr(0, node.size() - 1), "truncated or damaged, in or after node 'first'"},
+      {node + Field(1, Field(1, "caf\xe9")), "not UTF-8: 'caf\\351', in or after node 'first'"},
       {"\x01\x02\x03", "not a GraphDef"},
   };
   for (const auto& [content, message] : cases)
