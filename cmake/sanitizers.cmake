@@ -19,9 +19,9 @@ function(tracefn_instrument_library)
   set(kernels ${sources})
   list(FILTER kernels INCLUDE REGEX /ops/simd/)
   set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_DEFINITIONS
-    always_inline=unused flatten=unused)
+    always_inline=unused flatten=unused HWY_IS_DEBUG_BUILD=1)
 
-  # Under a sanitizer Highway has assertions, which need its library.
+  # Highway's assertions need its library.
   find_library(HIGHWAY_LIBRARY hwy REQUIRED)
   target_link_libraries(tracefn PRIVATE ${HIGHWAY_LIBRARY})
 

@@ -23,6 +23,10 @@
 
 #include "tracefn/ops/simd/target.h"
 
+// In a debug build or under a sanitizer, Highway's assertions would need its library.
+#ifndef HWY_IS_DEBUG_BUILD
+#define HWY_IS_DEBUG_BUILD 0
+#endif
 #define HWY_DISABLE_PCLMUL_AES
 // The portable target has one lane, as under g++ 12. On emulated vectors, clang's optimizer takes
 // minutes over the interpreter.
