@@ -78,7 +78,7 @@ class Program::Cache {
 
   void Shelve(std::unique_ptr<Workspace> workspace) {
     if (workspace == nullptr) return;
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(idle_mutex_);
     if (workspace->IsStale()) return;
     idle_.push_front(std::move(workspace));
     if (idle_.size() > kMaxIdleWorkspaces) idle_.pop_back();
@@ -99,18 +99,13 @@ class Program::Cache {
     std::unique_lock lock = LockOrInterrupt(mutex_);
     if (plans_->options().IsStale()) {
       // They hold the old weights, and their threads may never call again.
-      idle_.clear();
+      DropIdle();
       EmptySlots();
       Compile(*graph_, /*freezes=*/true);
     }
     std::shared_ptr<const Plan> plan = plans_->PlanFor(shapes);
-    const auto idle = std::ranges::find(idle_, plan.get(), [](auto& one) { return &one->plan(); });
-    if (idle != idle_.end()) {
-      std::unique_ptr<Workspace> workspace = std::move(*idle);
-      idle_.erase(idle);
-      return workspace;
-    }
     lock.unlock();
+    if (std::unique_ptr<Workspace> workspace = TakeIdle(*plan)) return workspace;
     return Workspace::Create(std::move(plan));
   }
 
@@ -118,6 +113,20 @@ class Program::Cache {
   struct alignas(64) Slot {
     std::atomic<Workspace*> workspace = nullptr;
   };
+
+  std::unique_ptr<Workspace> TakeIdle(const Plan& plan) {
+    const std::lock_guard lock(idle_mutex_);
+    const auto idle = std::ranges::find(idle_, &plan, [](auto& one) { return &one->plan(); });
+    if (idle == idle_.end()) return nullptr;
+    std::unique_ptr<Workspace> workspace = std::move(*idle);
+    idle_.erase(idle);
+    return workspace;
+  }
+
+  void DropIdle() {
+    const std::lock_guard lock(idle_mutex_);
+    idle_.clear();
+  }
 
   void EmptySlots() {
     for (Slot& slot : slots_) delete slot.workspace.exchange(nullptr, std::memory_order_acq_rel);
@@ -138,8 +147,9 @@ class Program::Cache {
   std::shared_ptr<const Graph> graph_;
   std::array<Slot, kThreadSlots> slots_;
 
-  std::mutex mutex_;
+  std::mutex mutex_;  // held while compiling, so a wait for it must be open to interrupts
   std::unique_ptr<PlanCache> plans_;
+  std::mutex idle_mutex_;
   std::list<std::unique_ptr<Workspace>> idle_;  // the latest first
 };
 

@@ -17,9 +17,8 @@ void Zero(DType dtype, void* elements, size_t bytes) {
   if (bytes > 0 && !kObjectTypes.contains(dtype)) std::memset(elements, 0, bytes);
 }
 
-absl::StatusOr<Array> Blank(const Plan::Port& port) {
-  ASSIGN_OR_RETURN(Array array, Allocate(port.dtype, port.shape));
-  Zero(port.dtype, array.mutable_data(), array.bytes());
+Array Zeroed(Array array) {
+  Zero(array.dtype(), array.mutable_data(), array.bytes());
   return array;
 }
 
@@ -45,15 +44,16 @@ absl::Status Workspace::Rehearse(Rehearsal what) {
   if (what == Rehearsal::kBodies && std::ranges::none_of(plan_->steps, has_bodies)) {
     return absl::OkStatus();
   }
-  MemoryMeter meter(static_cast<int64_t>(plan_->arena_bytes));
   std::vector<Array> stand_ins;
   for (int i = 0; i < std::ssize(plan_->inputs); ++i) {
-    ASSIGN_OR_RETURN(stand_ins.emplace_back(), Blank(plan_->inputs[i]));
+    stand_ins.push_back(Zeroed(Array(plan_->inputs[i].dtype, plan_->inputs[i].shape)));
     BindInput(i, stand_ins.back().data());
   }
+  MemoryMeter meter(static_cast<int64_t>(plan_->arena_bytes));  // inputs do not count
   for (int i = 0; i < std::ssize(plan_->results); ++i) {
     if (plan_->IsSized(i)) continue;
-    ASSIGN_OR_RETURN(stand_ins.emplace_back(), Blank(plan_->results[i]));
+    ASSIGN_OR_RETURN(Array result, Allocate(plan_->results[i].dtype, plan_->results[i].shape));
+    stand_ins.push_back(Zeroed(std::move(result)));
     BindResult(i, stand_ins.back().mutable_data());
   }
   RehearseBound(what);
