@@ -8,6 +8,8 @@
 #include "tracefn/ops/elementwise/row.h"
 #include "tracefn/ops/reduce/axis_split.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/interrupt.h"
+#include "tracefn/runtime/core/metered.h"
 
 namespace tracefn::internal {
 namespace {
@@ -85,6 +87,9 @@ class TransposedConvolver final : public Convolver {
 
   // Returns how many pixels it computes.
   int64_t AddPart(const std::array<Phase, 3>& phases, FilterSource filter, int threads) {
+    constexpr size_t kBytesPerPart = 1000;  // besides its weights
+    CheckInterrupt();
+    claim_.Add(kBytesPerPart);
     const ConvProblem& f = forward_;
     ConvProblem p = f;
     std::swap(p.group_inputs, p.group_outputs);
@@ -126,6 +131,7 @@ class TransposedConvolver final : public Convolver {
 
   const GemmKernels& kernels_ = ActiveGemmKernels();
   ConvProblem forward_;
+  MemoryClaim claim_;
   std::vector<Part> parts_;
   bool has_gaps_ = false;
   size_t part_at_ = 0;

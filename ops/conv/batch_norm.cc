@@ -58,7 +58,9 @@ class BatchNorm {
       : split_(AxisSplit::At(context.shape(kX), format.channel_axis())),
         epsilon_(context.attr<float>("epsilon")),
         weight_(context.attr<float>("exponential_avg_factor")),
-        is_training_(context.attr<bool>("is_training")) {}
+        is_training_(context.attr<bool>("is_training")) {
+    if (split_.inner == 0) split_.outer = 0;  // there may be any number of empty rows
+  }
 
   double nanos() const { return (is_training_ ? 0.4 : 0.2) * split_.size() + 10; }
 
@@ -93,7 +95,6 @@ class BatchNorm {
   // For row `i` of the strip: y = operation(from, by_channel).
   void Apply(const Row& operation, const Strip& strip, int64_t i, const float* from,
              const float* by_channel) const {
-    if (split_.inner == 0) return;
     const void* const inputs[] = {from + i * row_stride(), by_channel};
     operation(inputs, strip.y + i * row_stride(), static_cast<size_t>(strip.width * split_.inner),
               split_.inner == 1 ? 0 : 2);
@@ -102,7 +103,7 @@ class BatchNorm {
   void Average(const Strip& strip, const float* from, float* means) const {
     double totals[kStripWidth];
     std::fill_n(totals, strip.width, 0);
-    for (int64_t i = 0; i < split_.outer && split_.inner > 0;) {
+    for (int64_t i = 0; i < split_.outer;) {
       const int64_t rows = split_.inner == 1 ? std::min(kRowsPerSum, split_.outer - i) : 1;
       if (split_.inner == 1) {
         sum_.start(strip.width, means);

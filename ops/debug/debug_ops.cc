@@ -43,10 +43,12 @@ absl::StatusOr<KernelPtr> PrepareAssert(PrepareContext& context) {
                     [inputs = InputArrays(context),
                      limit = context.attr<int64_t>("summarize")](const RunArgs& args) {
                       if (*args.in<bool>(0)) return absl::OkStatus();
+                      constexpr size_t kMostBytes = 1 << 16;
                       std::string data;
-                      for (int i = 1; i < inputs.size(); ++i) {
+                      for (int i = 1; i < inputs.size() && data.size() <= kMostBytes; ++i) {
                         data += " [" + SummarizeStart(inputs.Borrow(args, i), limit) + "]";
                       }
+                      if (data.size() > kMostBytes) data.replace(kMostBytes, data.npos, "...");
                       return InvalidArgument("assertion failed:{}", data);
                     });
 }

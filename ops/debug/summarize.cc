@@ -7,6 +7,8 @@
 #include <cmath>
 #include <limits>
 
+#include "tracefn/runtime/core/interrupt.h"
+#include "tracefn/runtime/core/memory_meter.h"
 #include "tracefn/runtime/core/shape.h"
 #include "tracefn/runtime/core/visit.h"
 
@@ -61,6 +63,8 @@ void AppendEdges(const Array& array, int64_t edge, int axis, int64_t first, std:
       if (i == length) break;
     }
     if (i > 0) text += separator;
+    CheckInterrupt();
+    CheckRoom(text.size());
     AppendEdges(array, edge, axis + 1, first + i * stride, text);
   }
   text += ']';
@@ -72,6 +76,8 @@ void AppendStart(const Array& array, int64_t limit, int axis, int64_t first, std
   const int64_t length = axis < shape.rank() ? shape[axis] : 1;
   if (axis + 1 >= shape.rank()) {
     for (int64_t i = first; i < std::min(first + length, limit); ++i) {
+      CheckInterrupt();
+      CheckRoom(text.size());
       if (i > first) text += ' ';
       text += ElementText(array, i);
     }

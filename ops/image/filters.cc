@@ -70,7 +70,7 @@ absl::StatusOr<AxisWeights> FilterWeights(const Filter& filter, const ScaledAxis
   const auto last = static_cast<double>(axis.input - 1);
   const auto terms = static_cast<int64_t>(std::min(2.0 * std::ceil(reach), last)) + 1;
   RETURN_IF_ERROR(CheckAllocatable(DType::kUInt8, {axis.output, terms, sizeof(WeightedTap)}));
-  AxisWeights weights = {terms, std::vector<WeightedTap>(terms * axis.output)};
+  AxisWeights weights = {terms, MeteredVector<WeightedTap>(terms * axis.output)};
   for (int64_t i = 0; i < axis.output; ++i) {
     const float center = (static_cast<float>(i) + 0.5F) * step + origin;
     if (!(center >= 0 && center <= static_cast<float>(axis.input))) continue;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <string_view>
-#include <vector>
 
 #include "tracefn/ops/simd/resample.h"
+#include "tracefn/runtime/core/metered.h"
 #include "tracefn/runtime/core/status.h"
 
 namespace tracefn::internal {
@@ -12,7 +12,7 @@ namespace tracefn::internal {
 // Each output along an axis is a sum of `terms` inputs.
 struct AxisWeights {
   int64_t terms;
-  std::vector<WeightedTap> taps;
+  MeteredVector<WeightedTap> taps;
 };
 
 // Keys' cubic convolution, at a distance of up to 2.

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
-#include <vector>
 
 #include "tracefn/ops/array/indices.h"
 #include "tracefn/ops/array/operands.h"
@@ -102,8 +101,8 @@ class BilinearRows {
   Kept upper_;
 };
 
-std::vector<Lerp> LerpsOf(const ResizeAxis& axis) {
-  std::vector<Lerp> lerps(axis.output);
+MeteredVector<Lerp> LerpsOf(const ResizeAxis& axis) {
+  MeteredVector<Lerp> lerps(axis.output);
   for (int64_t i = 0; i < axis.output; ++i) lerps[i] = axis.Around(axis.Position(i));
   return lerps;
 }
@@ -179,7 +178,7 @@ AxisWeights AreaWeights(const ResizeAxis& axis) {
     terms = std::max(terms, static_cast<int64_t>(std::ceil(axis.Position(i + 1)) -
                                                  std::floor(axis.Position(i))));
   }
-  AxisWeights weights = {terms, std::vector<WeightedTap>(terms * axis.output)};
+  AxisWeights weights = {terms, MeteredVector<WeightedTap>(terms * axis.output)};
   for (int64_t i = 0; i < axis.output; ++i) {
     const double start = axis.Position(i);
     const double end = axis.Position(i + 1);
@@ -356,8 +355,8 @@ constexpr OpDef Resizing(std::string_view name, decltype(OpDef::prepare) prepare
 
 }  // namespace
 
-std::vector<int32_t> NearestOf(const ResizeAxis& axis) {
-  std::vector<int32_t> nearest(axis.output);
+MeteredVector<int32_t> NearestOf(const ResizeAxis& axis) {
+  MeteredVector<int32_t> nearest(axis.output);
   for (int64_t i = 0; i < axis.output; ++i) {
     const float position =
         (static_cast<float>(i) + (axis.half_pixel_centers ? 0.5F : 0)) * axis.scale();
@@ -369,7 +368,7 @@ std::vector<int32_t> NearestOf(const ResizeAxis& axis) {
 // With half-pixel centers, pixels outside the image do not count. Else they repeat its edge.
 AxisWeights CubicWeights(const ResizeAxis& axis) {
   constexpr float kSteps = 1024;  // of TensorFlow's table of weights
-  AxisWeights weights = {4, std::vector<WeightedTap>(4 * axis.output)};
+  AxisWeights weights = {4, MeteredVector<WeightedTap>(4 * axis.output)};
   for (int64_t i = 0; i < axis.output; ++i) {
     const float position = axis.Position(i);
     const float whole = std::floor(position);

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
 
 #include "tracefn/ops/image/filters.h"
+#include "tracefn/runtime/core/metered.h"
 #include "tracefn/runtime/op/context.h"
 
 namespace tracefn::internal {
@@ -61,7 +61,7 @@ struct Resize {
 };
 
 // The input that each output repeats.
-std::vector<int32_t> NearestOf(const ResizeAxis& axis);
+MeteredVector<int32_t> NearestOf(const ResizeAxis& axis);
 AxisWeights CubicWeights(const ResizeAxis& axis);
 
 // Mixes the rows of input 0 by `ys`, and then its columns by `xs`.

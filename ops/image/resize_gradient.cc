@@ -66,7 +66,7 @@ absl::StatusOr<AxisWeights> Transposed(const AxisWeights& forward, int64_t input
   }
   const int64_t terms = std::max<int64_t>(1, std::ranges::max(counts));
   RETURN_IF_ERROR(CheckAllocatable(DType::kUInt8, {inputs, terms, sizeof(WeightedTap)}));
-  AxisWeights backward = {terms, std::vector<WeightedTap>(inputs * terms)};
+  AxisWeights backward = {terms, MeteredVector<WeightedTap>(inputs * terms)};
   std::ranges::fill(counts, 0);
   for (int64_t i = 0; i < std::ssize(forward.taps); ++i) {
     const auto [index, weight] = forward.taps[i];

@@ -73,6 +73,10 @@ absl::Status InferSorted(InferContext& context) {
   return InferSegments(context, ids.has_rank() ? ids : Shape::OfRank(1), kUnknown);
 }
 
+constexpr bool NeedsOrder(Reduction reduction) {
+  return reduction == Reduction::kMaxSkippingNaN || reduction == Reduction::kMinSkippingNaN;
+}
+
 KernelPtr MakeSorted(const PrepareContext& context, Reduction reduction) {
   const Rows rows(context, reduction);
   return MakeKernel(
@@ -95,6 +99,11 @@ KernelPtr MakeSorted(const PrepareContext& context, Reduction reduction) {
           reducer.of_elements.start(rows.width, totals);
           const int64_t end = id == rows.Id(args, row) ? rows.TakeRun(args, row, totals) : row;
           if (reducer.finish != nullptr) reducer.finish(totals, rows.width, end - row, result);
+          // Extremes skip NaN, but TensorFlow copies a segment of one row.
+          if (end == row + 1 && NeedsOrder(reduction)) {
+            std::memcpy(result, ElementAt(args.inputs[0], row * rows.width, reducer.element_bytes),
+                        rows.width * reducer.element_bytes);
+          }
           row = end;
         }
         return absl::OkStatus();
@@ -154,10 +163,6 @@ KernelPtr MakeUnsorted(const PrepareContext& context, Reduction reduction) {
 template <KernelPtr (*kMake)(const PrepareContext&, Reduction), Reduction kReduction>
 absl::StatusOr<KernelPtr> PrepareSegments(PrepareContext& context) {
   return kMake(context, kReduction);
-}
-
-constexpr bool NeedsOrder(Reduction reduction) {
-  return reduction == Reduction::kMaxSkippingNaN || reduction == Reduction::kMinSkippingNaN;
 }
 
 template <Reduction kReduction>

@@ -10,6 +10,7 @@
 #include "tracefn/ops/signal/fft.h"
 #include "tracefn/ops/signal/signal_ops.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/metered.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
 namespace tracefn::internal {
@@ -110,8 +111,8 @@ double MelOf(double hertz) { return 1127 * std::log1p(hertz / 700); }
 struct MelFilters {
   int64_t first_bin = 0;
   int64_t bins = 0;
-  std::vector<WeightedRun> bands;  // among those bins
-  std::vector<double> weights;
+  MeteredVector<WeightedRun> bands;  // among those bins
+  MeteredVector<double> weights;
 };
 
 absl::StatusOr<MelFilters> MakeMelFilters(const PrepareContext& context, int64_t bands) {
@@ -150,9 +151,9 @@ absl::StatusOr<MelFilters> MakeMelFilters(const PrepareContext& context, int64_t
 }
 
 // The first `count` rows of the DCT-II.
-std::vector<double> Cosines(int64_t count, int64_t bands) {
+MeteredVector<double> Cosines(int64_t count, int64_t bands) {
   const auto n = static_cast<double>(bands);
-  std::vector<double> cosines(count * bands);
+  MeteredVector<double> cosines(count * bands);
   for (int64_t i = 0; i < count * bands; ++i) {
     const int64_t row = i / bands;
     const double angle =
@@ -171,7 +172,7 @@ absl::StatusOr<KernelPtr> PrepareMfcc(PrepareContext& context) {
   RETURN_IF_ERROR(CheckAllocatable(DType::kFloat64, {count, bands}));
   RETURN_IF_ERROR(CheckAllocatable(DType::kUInt8, {bins + 2 * bands, sizeof(WeightedRun)}));
   ASSIGN_OR_RETURN(MelFilters filters, MakeMelFilters(context, bands));
-  std::vector<WeightedRun> rows(count);
+  MeteredVector<WeightedRun> rows(count);
   for (int64_t i = 0; i < count; ++i) rows[i] = {0, bands, i * bands};
   const WorkerScratch scratch(context, filters.bins + bands + count, sizeof(double));
   const auto nanos = 0.125 * static_cast<double>(8 * filters.bins + (32 + count) * bands);

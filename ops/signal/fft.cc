@@ -25,8 +25,8 @@ std::complex<T> RootOfUnity(int64_t k, int64_t n) {
 }
 
 template <typename T>
-std::vector<std::complex<T>> FirstRoots(int64_t count, int64_t n) {
-  std::vector<std::complex<T>> roots(count);
+MeteredVector<std::complex<T>> FirstRoots(int64_t count, int64_t n) {
+  MeteredVector<std::complex<T>> roots(count);
   for (int64_t k = 0; k < count; ++k) roots[k] = RootOfUnity<T>(k, n);
   return roots;
 }

@@ -7,9 +7,9 @@
 
 #include <complex>
 #include <cstdint>
-#include <vector>
 
 #include "tracefn/ops/simd/signal.h"
+#include "tracefn/runtime/core/metered.h"
 #include "tracefn/runtime/core/status.h"
 
 namespace tracefn::internal {
@@ -46,11 +46,11 @@ class Fft {
   const FftKernels<T>* kernels_;
   // As in FftMatrix.
   int64_t plane_;
-  std::vector<Value> row_roots_;
-  std::vector<Value> column_roots_;
-  std::vector<T> twiddles_;
-  std::vector<Value> chirp_;
-  std::vector<Value> chirp_spectrum_;  // conjugated
+  MeteredVector<Value> row_roots_;
+  MeteredVector<Value> column_roots_;
+  MeteredVector<T> twiddles_;
+  MeteredVector<Value> chirp_;
+  MeteredVector<Value> chirp_spectrum_;  // conjugated
 };
 
 // Transforms as many sequences at once as a vector has lanes: a short one alone would not fill it.
@@ -73,7 +73,7 @@ class ShortFfts {
 
  private:
   const FftKernels<T>* kernels_;
-  std::vector<std::complex<T>> roots_;
+  MeteredVector<std::complex<T>> roots_;
 };
 
 // Between `length` real numbers and the first length / 2 + 1 bins of their spectrum.
@@ -95,7 +95,7 @@ class RealFft {
   int64_t length_;
   // For an even length this has half of it, and takes two numbers as one value.
   Fft<T> fft_;
-  std::vector<Value> roots_;
+  MeteredVector<Value> roots_;
 };
 
 }  // namespace tracefn::internal

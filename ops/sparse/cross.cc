@@ -8,6 +8,7 @@
 #include "tracefn/ops/sparse/sparse_ops.h"
 #include "tracefn/ops/strings/common.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/runtime/core/text.h"
 #include "tracefn/runtime/op/shape_rules.h"
 
@@ -132,6 +133,7 @@ class CrossKernel final : public Kernel {
     for (int64_t row = 0; row < rows; ++row) {
       for (size_t i = 0; i < columns.size(); ++i) features[i] = columns[i].splits[row];
       for (int64_t at = crosses[row]; at < crosses[row + 1]; ++at) {
+        if (at % 64 == 0) CheckInterrupt();  // each may hash a long string
         if (modulus_ != 0) {
           static_cast<int64_t*>(out)[at] = Hash(columns, features);
         } else {

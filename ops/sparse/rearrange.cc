@@ -362,7 +362,9 @@ absl::Status InferToDense(InferContext& context) {
 }
 
 absl::StatusOr<KernelPtr> PrepareToDense(PrepareContext& context) {
-  const SparseSize size = SizeOfIndices(AsIndexMatrix(context.shape(0)));
+  SparseSize size = SizeOfIndices(AsIndexMatrix(context.shape(0)));
+  // Any number of empty indices take no memory. All name one element, and two show the repetition.
+  if (size.rank == 0 && context.shape(2).rank() == 0) size.count = std::min<int64_t>(size.count, 2);
   const Shape& shape = context.output_shape();
   const DType index_dtype = context.dtype(0);
   const int64_t value_stride = context.shape(2).rank();

@@ -6,11 +6,17 @@
 #include <type_traits>
 #include <vector>
 
+#include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/runtime/core/text.h"
 #include "tracefn/runtime/op/context.h"
 #include "tracefn/runtime/op/kernel.h"
 
 namespace tracefn::internal {
+
+// The estimates of time are for short strings, and say nothing of a long one.
+inline void CheckInterruptIfLong(std::string_view text) {
+  if (text.size() > 1000) CheckInterrupt();
+}
 
 // A kernel that calls map(text, result) for each string of input 0 and its element of output 0.
 // If `map` returns a status it runs on one thread, so that the first bad element is the one named.
@@ -23,6 +29,7 @@ KernelPtr MapStrings(const PrepareContext& context, double nanos_each, Map map) 
     const auto* texts = args.in<std::string>(0);
     auto* results = args.out<Result>();
     const auto map_one = [&](int64_t i) {
+      CheckInterruptIfLong(texts[i]);
       if constexpr (std::is_same_v<Result, std::string>) {
         return WriteText(results[i], [&] { return map(texts[i], results[i]); });
       } else {

@@ -175,6 +175,7 @@ class NGramKernel final : public Kernel {
   // Calls visit(width, padding, count) for the n-grams of each width in a row of `length` tokens.
   void ForEachWidth(int64_t length, const auto& visit) const {
     if (tokens_ == 0) return;  // as in TensorFlow, not even padding then makes an n-gram
+    if (widths_.size() > 16) CheckInterrupt();
     bool any = false;
     for (const int64_t width : widths_) {
       const int64_t padding = pad_width_ < 0 ? width - 1 : std::min(pad_width_, width - 1);

@@ -119,6 +119,7 @@ absl::StatusOr<KernelPtr> PrepareSubstr(PrepareContext& context) {
         return wide ? args.in<int64_t>(input)[at] : args.in<int32_t>(input)[at];
       };
       const std::string& text = args.in<std::string>(0)[text_index(i)];
+      CheckInterruptIfLong(text);
       const std::optional<std::string_view> part = slice(text, number(1), number(2));
       if (!part) {
         return InvalidArgument("pos {} out of range for string b'{}' at index {}", number(1),
@@ -193,6 +194,8 @@ KernelPtr MakeSplitKernel(const PrepareContext& context, auto split) {
     RowSplits splits(rows + 1);
     args.parallel.ForRanges(rows, kNanosPerRow, [&](int64_t begin, int64_t end, int) {
       for (int64_t row = begin; row < end; ++row) {
+        CheckInterruptIfLong(texts[row]);
+        CheckInterruptIfLong(separator);
         int64_t count = 0;
         split(texts[row], separator, [&](std::string_view) { ++count; });
         splits[row + 1] = count;
@@ -203,6 +206,8 @@ KernelPtr MakeSplitKernel(const PrepareContext& context, auto split) {
     args.parallel.ForRanges(rows, kNanosPerRow, [&](int64_t begin, int64_t end, int) {
       std::string* next = values + splits[begin];
       for (int64_t row = begin; row < end; ++row) {
+        CheckInterruptIfLong(texts[row]);
+        CheckInterruptIfLong(separator);
         split(texts[row], separator, [&](std::string_view token) { SetText(*next++, token); });
       }
     });

@@ -11,6 +11,8 @@ TEST(Segment, Sorted) {
         {"SegmentSum", {data, ids}, Gives({"float32 [[0, 0], [4, -6], [0, 0], [5, 6]]"})},
         {"SegmentMean", {data, ids}, Gives({"float32 [[0, 0], [2, -3], [0, 0], [5, 6]]"})},
         {"SegmentProd", {data, ids}, Gives({"float32 [[1, 1], [3, 8], [1, 1], [5, 6]]"})},
+        {"SegmentMax", {"float32 [nan 1 2]", "int32 [0 1 1]"}, Gives({"float32 [nan 2]"})},
+        {"SegmentMin", {"float32 [nan 1 2]", "int32 [0 1 1]"}, Gives({"float32 [nan 1]"})},
         {"SegmentMax", {data, ids}, Gives({"float32 [[0, 0], [3, -2], [0, 0], [5, 6]]"})},
         {"SegmentMin", {data, ids}, Gives({"float32 [[0, 0], [1, -4], [0, 0], [5, 6]]"})},
         {"SegmentMax",
