@@ -62,6 +62,8 @@ bool MayTakeInZeros(const Node& conv) {
 bool PadIntoConv(Graph& graph, Node& conv) {
   const Node& pad = *conv.input(0).node;
   if (!PadsWithZeros(pad) || conv.attr<std::string>("padding") == "SAME") return false;
+  // Each convolution along a shared chain of pads would walk back to its start.
+  if (PadsWithZeros(*pad.input(0).node) && conv.input(0).SoleReader() == nullptr) return false;
   const Dims added = ConstantInts(pad.input(1));
   if (added.size() != 8 || pad.input(0).shape().rank() != 4 || !MayTakeInZeros(conv)) return false;
   Ints paddings = IntsAttr(conv, "explicit_paddings");
@@ -219,8 +221,10 @@ class Affine {
         next.bias_[i] *= inverts ? 1 / number : number;
       } else {
         next.bias_[i] += inverts ? -number : number;
+        // Adding a large number and taking it off again is a way to round.
+        if (std::abs(bias_[i]) > 1024 * std::max(1.0, std::abs(next.bias_[i]))) return false;
       }
-      if (!IsModerate(next.scale_[i]) || !(std::abs(next.bias_[i]) < kLargest)) return false;
+      if (!IsModerate(next.scale_[i]) || !(std::abs(next.bias_[i]) < kLargestBias)) return false;
     }
     next.scales_ |= scales;
     next.adds_ |= adds;
@@ -234,6 +238,8 @@ class Affine {
 
  private:
   static constexpr double kLargest = 0x1p50;
+  // Sums start from the bias, and beside a larger one each term would be rounded on its own.
+  static constexpr double kLargestBias = 0x1p20;
 
   // Other factors might turn a weight into an infinity or a zero, and so make a NaN of their own.
   static bool IsModerate(double scale) {

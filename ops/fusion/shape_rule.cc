@@ -87,9 +87,8 @@ bool ShapeFromEarlier(Graph& graph, Node& node) {
   const auto reads_elements = [](const Use& use) {
     return !IsOp(use.node, "Shape") && !use.node->Is(kDimensions);
   };
-  if (!tensor.shape().has_rank() || std::ranges::none_of(tensor.uses(), reads_elements)) {
-    return false;
-  }
+  const auto some_uses = tensor.uses().first(std::min<size_t>(tensor.uses().size(), 64));
+  if (!tensor.shape().has_rank() || std::ranges::none_of(some_uses, reads_elements)) return false;
   NodeSpec spec = {&kDimensions, {{"out_type", node.output().dtype()}}};
   Ints sizes(tensor.shape().dims().begin(), tensor.shape().dims().end());
   for (int64_t& size : sizes) {

@@ -1,6 +1,7 @@
 #include "tracefn/runtime/graph/graph.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "tracefn/runtime/core/hash_table.h"
 #include "tracefn/runtime/graph/body_inference.h"
@@ -21,6 +22,18 @@ bool IsNeeded(const Node& node) {
   return node.must_run() || node.Is(kPlaceholder) || node.has_uses();
 }
 
+// Looks in ever finer steps. Passes work off the readers of a long list from one end, and a plain
+// search would cross all the unused outputs each time.
+bool AnyIsUsed(const auto& uses_by_output, int except = -1) {
+  const size_t count = uses_by_output.size();
+  for (size_t step = std::bit_floor(count); step > 0; step /= 2) {
+    for (size_t i = step - 1; i < count; i += 2 * step) {
+      if (!uses_by_output[i].empty() && static_cast<int>(i) != except) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 const TensorInfo& Value::info() const { return node->outputs_[index]; }
@@ -32,10 +45,7 @@ Node* Value::ProducerIf(const OpDef& op) const {
 }
 
 Node* Value::SoleReader() const {
-  if (uses().size() != 1 || node->must_run()) return nullptr;
-  for (int other = 0; other < node->num_outputs(); ++other) {
-    if (other != index && !node->uses_[other].empty()) return nullptr;
-  }
+  if (uses().size() != 1 || node->must_run() || AnyIsUsed(node->uses_, index)) return nullptr;
   return uses()[0].node;
 }
 
@@ -56,9 +66,7 @@ TensorInfos Node::input_infos() const {
   return infos;
 }
 
-bool Node::has_uses() const {
-  return std::ranges::any_of(uses_, [](const Uses& uses) { return !uses.empty(); });
-}
+bool Node::has_uses() const { return AnyIsUsed(uses_); }
 
 const AttrValue* Node::FindAttr(std::string_view name) const {
   return internal::FindAttr(op(), attrs(), name);
@@ -199,7 +207,6 @@ absl::Status Graph::Redefine(Node& node, NodeSpec spec) {
 }
 
 void Graph::AppendInput(Node& node, Value input) {
-  Disconnect(node);
   node.spec_.inputs.push_back(input);
   Connect(node);
 }
@@ -261,9 +268,9 @@ Node& Graph::Insert(const Node* before, NodeSpec spec, std::span<const DType> ou
   return *self;
 }
 
+// Those inputs that are not connected yet.
 void Graph::Connect(Node& node) {
-  node.use_slots_.clear();
-  for (Value input : node.inputs()) {
+  for (Value input : node.inputs().subspan(node.use_slots_.size())) {
     Node::Uses& uses = input.node->uses_[input.index];
     uses.push_back({&node, static_cast<int>(node.use_slots_.size())});
     node.use_slots_.push_back(static_cast<int>(uses.size()) - 1);
@@ -280,6 +287,7 @@ void Graph::Disconnect(Node& node) {
     uses[slot].node->use_slots_[uses[slot].input] = slot;
     uses.pop_back();
   }
+  node.use_slots_.clear();
 }
 
 void Graph::RemoveIfUnneeded(std::span<const Value> values) {

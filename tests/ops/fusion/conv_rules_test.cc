@@ -205,6 +205,12 @@ TEST_F(ConvRules, ExtremeScalesStayOutOfTheFilter) {
   }
 }
 
+TEST_F(ConvRules, ALargeNumberThatIsAddedAndTakenOffStillRounds) {
+  const std::string conv = Conv(Input({1, 3, 3, 2}), {1, 1, 2, 2});
+  const std::string large = Literal("float32 12582912");
+  EXPECT_THAT(OpsFor({Op("Sub", {Op("AddV2", {conv, large}), large})}), Contains("_FusedConv"));
+}
+
 TEST_F(ConvRules, AWinogradTileThatIsRedoneGetsItsScaleAndEpilogue) {
   Array image = Floats({1, 16, 16, 32});
   image.mutable_elements<float>()[1000] = INFINITY;
