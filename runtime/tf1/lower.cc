@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/op/structural.h"
@@ -28,11 +29,10 @@ absl::StatusOr<std::optional<Nodes>> LowerNodes(const SourceGraph& source,
     if (!graph) return std::nullopt;
     RETURN_IF_ERROR(ReplaceReferences(*graph, source, registry));
     ASSIGN_OR_RETURN(const tf1::Structure structure, FindStructure(*graph, registry, cuts));
-    FunctionLibrary extended = library;
-    Raise(*graph, structure, registry, extended);
+    FunctionLibrary added = Raise(*graph, structure, registry, library);
     cycle = graph->Order().status();
     if (!cycle.ok()) continue;
-    library = std::move(extended);
+    library.merge(added);
     return std::move(*graph).TakeTopNodes();
   }
   return cycle;
@@ -68,7 +68,9 @@ std::string SpellByIndex(const std::string& tensor, const NodeIndex& nodes,
   if (node == nullptr || name.argument.empty()) return tensor;
   std::optional<int> index;
   if (IsTf1Op(node->op)) {
-    index = name.argument == "output_true" || name.argument == "value_index" ? 1 : 0;
+    const bool is_second = name.argument == "output_true" || name.argument == "value_index" ||
+                           (node->op == "LookupTableExport" && name.argument == "values");
+    index = is_second ? 1 : 0;
   } else if (const OpDef* op = DefinitionOf(*node, registry)) {
     index = FindOutput(*op, node->attrs, {name.argument, name.index});
   }
@@ -114,6 +116,7 @@ absl::StatusOr<std::optional<SourceGraph>> LowerTf1(const SourceGraph& source,
   bool functions_changed = false;
   for (const auto& [name, function] : source.library) {
     if (!HasTf1Op(function->nodes)) continue;
+    CheckInterrupt();
     if (std::optional<SourceFunction> plain = LowerFunction(*function, registry, lowered.library)) {
       lowered.library[name] = std::make_shared<const SourceFunction>(*std::move(plain));
       functions_changed = true;

@@ -63,7 +63,7 @@ std::string Beside(const std::string& name, std::string_view leaf) {
 class Raiser {
  public:
   Raiser(WorkGraph& graph, const Structure& structure, const Registry& registry,
-         FunctionLibrary& library)
+         const FunctionLibrary& library)
       : graph_(graph),
         structure_(structure),
         registry_(registry),
@@ -71,10 +71,9 @@ class Raiser {
         members_(structure.scopes.size()),
         first_call_(graph.size()) {
     for (int id = 0; id < graph.size(); ++id) members_[graph[id].scope].push_back(id);
-    for (const auto& [name, function] : library) function_names_.Reserve(name);
   }
 
-  void Run() {
+  FunctionLibrary Run() && {
     for (int id = static_cast<int>(structure_.scopes.size()) - 1; id > 0; --id) {
       const Scope& scope = structure_.scopes[id];
       if (scope.kind == Scope::Kind::kFrame) {
@@ -86,9 +85,19 @@ class Raiser {
         RaiseConditional(conditional, scope.parent);
       }
     }
+    return std::move(added_);
   }
 
  private:
+  // Many functions of a library may have the same nodes, so its size is the suffix to try first.
+  std::string FunctionNameFor(const std::string& base) {
+    std::string name = function_names_.Unique(base);
+    while (library_.contains(name)) {
+      name = function_names_.Unique(fmt::format("{}_{}", base, library_.size()));
+    }
+    return name;
+  }
+
   // kEffect, kStateful or neither. Both for a node that calls a stateful function, or might.
   uint32_t StateTraits(int id) const {
     constexpr uint32_t kBoth = kEffect | kStateful;
@@ -145,14 +154,14 @@ class Raiser {
     std::ranges::sort(captures.after);
     std::ranges::unique_copy(captures.after, std::back_inserter(node.after));
     for (auto& [attr, function] : functions) {
-      function.name = function_names_.Unique(fmt::format("{}/{}", node.source.name, attr));
+      function.name = FunctionNameFor(fmt::format("{}/{}", node.source.name, attr));
       for (int i = 0; i < std::ssize(captures.arguments); ++i) {
         function.arguments.push_back({ArgumentName(i)});
       }
       if (function.is_stateful) stateful_calls_.insert(id);
       node.source.attrs.Set(attr, FunctionName{function.name});
       const auto shared = std::make_shared<const SourceFunction>(std::move(function));
-      library_[shared->name] = shared;
+      added_[shared->name] = shared;
     }
     return AddMember(id, scope);
   }
@@ -294,7 +303,8 @@ class Raiser {
   WorkGraph& graph_;
   const Structure& structure_;
   const Registry& registry_;
-  FunctionLibrary& library_;
+  const FunctionLibrary& library_;
+  FunctionLibrary added_;
 
   std::vector<std::vector<int>> members_;  // by scope
   const int first_call_;                   // the first node made here
@@ -305,9 +315,9 @@ class Raiser {
 
 }  // namespace
 
-void Raise(WorkGraph& graph, const Structure& structure, const Registry& registry,
-           FunctionLibrary& library) {
-  Raiser(graph, structure, registry, library).Run();
+FunctionLibrary Raise(WorkGraph& graph, const Structure& structure, const Registry& registry,
+                      const FunctionLibrary& library) {
+  return Raiser(graph, structure, registry, library).Run();
 }
 
 }  // namespace tracefn::internal::tf1

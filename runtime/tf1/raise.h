@@ -5,9 +5,9 @@
 
 namespace tracefn::internal::tf1 {
 
-// Adds the If and While nodes to the graph, and their functions to `library`. The nodes of scope 0
-// then make a whole graph. Without cuts it may have a cycle.
-void Raise(WorkGraph& graph, const Structure& structure, const Registry& registry,
-           FunctionLibrary& library);
+// Adds the If and While nodes to the graph, and gives their functions, under names that `library`
+// lacks. The nodes of scope 0 then make a whole graph. Without cuts it may have a cycle.
+FunctionLibrary Raise(WorkGraph& graph, const Structure& structure, const Registry& registry,
+                      const FunctionLibrary& library);
 
 }  // namespace tracefn::internal::tf1

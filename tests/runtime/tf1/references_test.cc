@@ -98,5 +98,47 @@ TEST(Tf1References, OldTablesWork) {
   EXPECT_TRUE(g.Gives({}, {"find"}, {"int64 [-1, 4]"}));
 }
 
+TEST(Tf1References, AnOldTableExportsItsValuesInAFunctionToo) {
+  const Attrs types = {{"key_dtype", DType::kInt64}, {"value_dtype", DType::kInt64}};
+  const auto list = [](const char* text) -> Attrs {
+    return {{"dtype", DType::kInt64}, {"value", Parse(text)}};
+  };
+  Tf1Graph g;
+  g.source.library["f"] = std::make_shared<const SourceFunction>(SourceFunction{
+      "f",
+      {},
+      {{"keys", DType::kInt64, "all:keys:0"}, {"values", DType::kInt64, "all:values:0"}},
+      {{"table", "MutableHashTable", {}, types},
+       {"k", "Const", {}, list("int64 [7]")},
+       {"v", "Const", {}, list("int64 [42]")},
+       {"add", "LookupTableInsert", {"table:table_handle:0", "k:output:0", "v:output:0"}},
+       {"all",
+        "LookupTableExport",
+        {"table:table_handle:0", "^add"},
+        {{"Tkeys", DType::kInt64}, {"Tvalues", DType::kInt64}}}},
+      {}});
+  g.Raw("call", "f");
+  EXPECT_TRUE(g.Gives({}, {"call:0", "call:1"}, {"int64 [7]", "int64 [42]"}));
+}
+
+TEST(Tf1References, FunctionsWithTheSameNodesKeepTheirOwnBranches) {
+  Tf1Graph g;
+  std::string value = g.Input("x");
+  g.Input("p", DType::kBool);
+  for (const std::string op : {"Neg", "Square", "Invert"}) {
+    const Attrs ints = {{"T", DType::kInt32}};
+    g.source.library["Maybe" + op] = std::make_shared<const SourceFunction>(
+        SourceFunction{"Maybe" + op,
+                       {{"x", DType::kInt32}, {"p", DType::kBool}},
+                       {{"y", DType::kInt32, "merge:output:0"}},
+                       {{"fork", "Switch", {"x", "p"}, ints},
+                        {"op", op, {"fork:output_true:0"}, ints},
+                        {"merge", "Merge", {"fork:output_false:0", "op:y:0"}, ints}},
+                       {}});
+    value = g.Raw("call" + op, "Maybe" + op, {value, "p"});
+  }
+  EXPECT_TRUE(g.Gives({{"x", "int32 3"}, {"p", "bool true"}}, {value}, {"int32 -10"}));
+}
+
 }  // namespace
 }  // namespace tracefn::internal
