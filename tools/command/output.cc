@@ -1,5 +1,6 @@
 #include "tracefn/tools/command/output.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -27,6 +28,17 @@ absl::Status WriteAndClose(std::FILE* file, std::string_view content, const std:
   int error = Write(file, content);
   if (std::fclose(file) != 0 && error == 0) error = errno;
   return error == 0 ? absl::OkStatus() : FileError("write", path, error);
+}
+
+// Standard output or error, if that is redirected to the regular file at `path`.
+std::FILE* StreamAt(const std::string& path) {
+  struct stat named = {}, open = {};
+  if (stat(path.c_str(), &named) != 0 || !S_ISREG(named.st_mode)) return nullptr;
+  for (std::FILE* stream : {stdout, stderr}) {
+    if (fstat(fileno(stream), &open) != 0) continue;
+    if (open.st_dev == named.st_dev && open.st_ino == named.st_ino) return stream;
+  }
+  return nullptr;
 }
 
 // Removes those of `output` from the front.
@@ -64,6 +76,11 @@ OutputFiles::~OutputFiles() {
 }
 
 absl::Status OutputFiles::Add(const std::string& path, std::string_view content) {
+  // To replace that file would lose what is printed, before and after.
+  if (std::FILE* stream = StreamAt(path)) {
+    const int error = Write(stream, content);
+    return error == 0 ? absl::OkStatus() : FileError("write", path, error);
+  }
   std::error_code error;
   const fs::file_status earlier = fs::status(path, error);
   if (fs::exists(earlier) && !fs::is_regular_file(earlier)) {
