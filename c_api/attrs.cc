@@ -20,6 +20,7 @@ constexpr absl::StatusCode kInvalid = absl::StatusCode::kInvalidArgument;
 
 absl::Status Find(const TF_Operation* oper, const char* name, absl::StatusCode absent,
                   Message& message) {
+  if (oper == nullptr) return InvalidArgument("the operation is null");
   const AttrValue* value = oper->node.attrs.Find(TextOf(name));
   if (value == nullptr) {
     return absl::Status(absent, fmt::format("Operation '{}' has no attr named '{}'.",

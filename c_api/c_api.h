@@ -361,7 +361,7 @@ TF_SessionOptions* TF_NewSessionOptions(void);
 void TF_DeleteSessionOptions(TF_SessionOptions* options);
 // Only the empty target, this process, can make a session.
 void TF_SetTarget(TF_SessionOptions* options, const char* target);
-// Of a serialized ConfigProto, only the thread counts have an effect.
+// Of a serialized ConfigProto, only the thread counts and the time-out have an effect.
 void TF_SetConfig(TF_SessionOptions* options, const void* config, size_t length, TF_Status* status);
 
 TF_Session* TF_NewSession(TF_Graph* graph, const TF_SessionOptions* options, TF_Status* status);

@@ -35,8 +35,9 @@ void WithShape(const TF_Graph* graph, TF_Output output, TF_Status* status, Use u
 
 enum class Side { kInput, kOutput };
 
-absl::StatusOr<int> ListLength(const TF_Operation& operation, Side side,
-                               std::string_view argument) {
+absl::StatusOr<int> ListLength(const TF_Operation* oper, Side side, std::string_view argument) {
+  if (oper == nullptr) return InvalidArgument("the operation is null");
+  const TF_Operation& operation = *oper;
   const SourceNode& node = operation.node;
   const OpDef* op = RegisteredOps().Find(node.op);
   if (op == nullptr) return Unimplemented("the arguments of the op {} are not known", node.op);
@@ -170,7 +171,7 @@ TF_DataType TF_OperationOutputType(TF_Output output) {
 }
 
 int TF_OperationOutputListLength(TF_Operation* oper, const char* argument, TF_Status* status) {
-  return ReportOr(-1, status, [&] { return ListLength(*oper, Side::kOutput, TextOf(argument)); });
+  return ReportOr(-1, status, [&] { return ListLength(oper, Side::kOutput, TextOf(argument)); });
 }
 
 int TF_OperationOutputNumConsumers(TF_Output output) {
@@ -195,7 +196,7 @@ TF_DataType TF_OperationInputType(TF_Input input) {
 }
 
 int TF_OperationInputListLength(TF_Operation* oper, const char* argument, TF_Status* status) {
-  return ReportOr(-1, status, [&] { return ListLength(*oper, Side::kInput, TextOf(argument)); });
+  return ReportOr(-1, status, [&] { return ListLength(oper, Side::kInput, TextOf(argument)); });
 }
 
 TF_Output TF_OperationInput(TF_Input input) {

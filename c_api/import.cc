@@ -9,6 +9,8 @@
 #include "tracefn/c_api/import_options.h"
 #include "tracefn/proto/graph.pb.h"
 #include "tracefn/runtime/core/hash_table.h"
+#include "tracefn/runtime/core/interrupt.h"
+#include "tracefn/runtime/core/limits.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/graph/names.h"
@@ -175,10 +177,29 @@ class Importer {
   }
 
   absl::Status Describe() {
-    for (const auto& operation : added_) DescribeOutputs(*operation, library_, graph_.symbols);
+    // A number in the file can give a node a million outputs, and each is described.
+    int64_t further_outputs = 0;
+    const auto count = [&](int64_t outputs) {
+      CheckInterrupt();
+      further_outputs += std::max<int64_t>(outputs, 0);
+      if (further_outputs <= ValueOf(Limit::kNodes)) return absl::OkStatus();
+      return ResourceExhausted("the graph's lists of outputs have more items than {}",
+                               internal::Describe(Limit::kNodes));
+    };
+    for (const auto& operation : added_) {
+      DescribeOutputs(*operation, library_, graph_.symbols);
+      RETURN_IF_ERROR(count(std::ssize(operation->outputs) - 1));
+    }
+    HashMap<const TF_Operation*, int> last_presumed;
     for (const auto& operation : added_) {
       for (const auto& [source, index] : operation->inputs) {
-        if (MayHave(*source, index)) continue;
+        if (MayHave(*source, index)) {
+          if (source->knows_outputs) continue;
+          int& last = last_presumed[source];
+          RETURN_IF_ERROR(count(index - last));
+          last = std::max(last, index);
+          continue;
+        }
         return InvalidArgument("node '{}' reads output {} of '{}', which has {}",
                                operation->node.name, index, source->node.name,
                                source->outputs.size());

@@ -221,6 +221,7 @@ TF_Session* TF_NewSession(TF_Graph* graph, const TF_SessionOptions* options, TF_
   return ReportOr<TF_Session*>(nullptr, status, [&]() -> absl::StatusOr<TF_Session*> {
     ASSIGN_OR_RETURN(std::unique_ptr<TF_Session> session, StartSession(graph, options));
     session->environment = std::make_shared<Environment>();
+    session->environment->ShareDraws();
     return session.release();
   });
 }
@@ -238,6 +239,7 @@ TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* options,
     for (const char* tag : SpanOf(tags, num_tags)) wanted.emplace_back(TextOf(tag));
     ASSIGN_OR_RETURN(MetaGraph model, LoadSavedModel(path, wanted));
     session->environment = model.graph.environment;
+    session->environment->ShareDraws();
 
     // The fields that our schema lacks are kept as unknown ones, so the caller gets them all.
     const OnArena<proto::MetaGraphDef> message;

@@ -7,6 +7,7 @@
 
 #include "tracefn/c_api/boundary.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/machine.h"
 #include "tracefn/runtime/formats/binary_message.h"
 #include "tracefn/runtime/formats/on_arena.h"
 #include "tracefn/runtime/formats/tensor_proto.h"
@@ -70,9 +71,12 @@ absl::Status Describe(TF_Tensor& tensor, TF_DataType type, Shape shape) {
   return absl::OkStatus();
 }
 
+// For the program's own tensors, which no limit of a call bounds.
 absl::Status AllocateBytes(TF_Tensor& tensor, size_t bytes) {
-  if (bytes > kMaxElements) return ResourceExhausted("no memory for {} bytes", bytes);
-  ASSIGN_OR_RETURN(tensor.storage, Allocate(DType::kUInt8, {static_cast<int64_t>(bytes)}));
+  if (std::cmp_greater(bytes, AvailableMemory())) {
+    return ResourceExhausted("no memory for {} bytes", bytes);
+  }
+  tensor.storage = Array(DType::kUInt8, {static_cast<int64_t>(bytes)});
   tensor.data = tensor.storage.mutable_data();
   tensor.bytes = bytes;
   return absl::OkStatus();

@@ -1,8 +1,11 @@
 #include "tracefn/tracer/session.h"
-#include "tracefn/tracer/internal/out_of_memory.h"
 
 #include <array>
 #include <mutex>
+
+#include "tracefn/runtime/state/environment.h"
+#include "tracefn/tracer/internal/model_access.h"
+#include "tracefn/tracer/internal/out_of_memory.h"
 
 namespace tracefn::compat::v1 {
 
@@ -10,7 +13,9 @@ class Session::Functions {
  public:
   using Names = std::vector<std::string>;
 
-  explicit Functions(Model model) : model_(std::move(model)) {}
+  explicit Functions(Model model) : model_(std::move(model)) {
+    if (model_.has_value()) internal::MetaGraphOf(model_).graph.environment->ShareDraws();
+  }
 
   ConcreteFunction Get(const Names& feeds, const Names& fetches, const Names& targets) {
     const std::lock_guard lock(mutex_);

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "tracefn/proto/saved_model.pb.h"
+#include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/runtime/formats/binary_message.h"
 #include "tracefn/runtime/formats/graph_def.h"
 #include "tracefn/runtime/formats/on_arena.h"
@@ -118,6 +119,7 @@ class InputGrouper {
  private:
   // The function that is passed all the inputs, or null.
   const SourceFunction* EnterCall(const std::vector<SourceNode>& nodes) {
+    CheckInterrupt();
     for (const SourceNode& node : nodes) {
       const auto* name =
           node.op.ends_with("PartitionedCall") ? node.attrs.Find<FunctionName>("f") : nullptr;

@@ -66,6 +66,12 @@ class Folder final : public ModelFiles {
     return absl::OkStatus();
   }
 
+  // A model may have more vocabularies than the process may keep open.
+  absl::StatusOr<std::string> ReadAll(std::string_view path) const override {
+    const Folder passing(root_, graph_folder_);
+    return passing.ModelFiles::ReadAll(path);
+  }
+
  private:
   struct File {
     int descriptor;

@@ -18,8 +18,8 @@ inline constexpr char kVariablesPrefix[] = "variables/variables";
 // The file of the SavedModel that is in `folder`, if there is one.
 std::optional<std::string> SavedModelFile(const std::string& folder);
 
-// The regular files in and below the folder of `graph_file`. Each stays open from its first use, so
-// it can still be read after it is moved or deleted.
+// The regular files in and below the folder of `graph_file`. One that is read in parts stays open
+// from its first use, so it can still be read after it is moved or deleted.
 //
 // A symbolic link may not lead out of the folder, with one exception. Caches and build tools link
 // every file of a model, so if `graph_file` is itself a link, then another may lead to the same

@@ -84,16 +84,20 @@ class BodyInference {
   // Widens the carried shapes until a step gives none that they do not cover.
   void InferLoop(const Node& node, std::span<const TensorInfo> inputs,
                  std::span<TensorInfo> outputs) {
-    // A chain of variables that widen one another takes a pass for each.
+    // A chain of variables that widen one another takes a pass for each. The passes of nested loops
+    // multiply, so the bound is on their product.
     constexpr int kMaxPasses = 8;
+    const int outer_passes = passes_;
     std::vector<TensorInfo> state(inputs.begin(), inputs.end());
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i].shape = inputs[i].shape;
-    for (int pass = 0; pass < kMaxPasses; ++pass) {
+    for (int pass = 1; pass * outer_passes <= kMaxPasses; ++pass) {
       for (size_t i = 0; i < outputs.size(); ++i) {
         state[i] = {outputs[i].dtype, outputs[i].shape};
         NameUnknownDims(state[i].shape, symbols_);
       }
+      passes_ = pass * outer_passes;
       const auto next = ResultShapes(node.bodies()[kLoopStep], state);
+      passes_ = outer_passes;
       bool widened = false;
       for (size_t i = 0; next && i < outputs.size(); ++i) {
         const Shape before = std::exchange(outputs[i].shape, Widen(outputs[i].shape, (*next)[i]));
@@ -106,6 +110,7 @@ class BodyInference {
 
   int64_t& symbols_;
   int depth_ = 0;
+  int passes_ = 1;  // the product of the present passes of the loops around
 };
 
 }  // namespace

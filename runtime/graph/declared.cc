@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tracefn/runtime/core/limits.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/runtime/op/signature.h"
 #include "tracefn/runtime/op/structural.h"
@@ -89,10 +90,13 @@ Endpoints UnconsumedNodes(const SourceGraph& source, const Registry& registry) {
   Endpoints endpoints;
   for (const SourceNode* node : NodesWithoutReaders(source)) {
     const OpDef* op = DefinitionOf(*node, registry);
-    const int count = op != nullptr ? DeclaredOutputCount(*node, *op).value_or(1) : 1;
+    // Import refuses a graph with more outputs than that, which would take long to spell out.
+    const bool is_refused = std::ssize(endpoints.fetches) > ValueOf(Limit::kNodes);
+    const int count = op == nullptr || is_refused ? 1 : DeclaredOutputCount(*node, *op).value_or(1);
     (count == 0 ? endpoints.targets : endpoints.fetches).push_back(node->name);
-    for (int i = 1; i < count; ++i)
+    for (int i = 1; i < count; ++i) {
       endpoints.fetches.push_back(fmt::format("{}:{}", node->name, i));
+    }
   }
   return endpoints;
 }

@@ -17,6 +17,13 @@ namespace tracefn::internal {
 // The positions of a function's arguments, by name.
 using ArgumentIndex = HashMap<std::string_view, size_t>;
 
+struct FunctionIndex {
+  NodeIndex nodes;
+  ArgumentIndex arguments = {};
+};
+// Of the functions that have been entered. A graph and all its bodies share them.
+using FunctionIndices = std::unordered_map<const SourceFunction*, FunctionIndex>;
+
 // The top graph, one call of a function, or one body of a conditional or a loop.
 struct Frame {
   const NodeIndex* nodes = nullptr;
@@ -59,8 +66,8 @@ struct Reference {
 // Makes and owns the frames of one graph or body.
 class Frames {
  public:
-  Frames(const SourceGraph& source, const Registry& registry)
-      : source_(source), registry_(registry) {}
+  Frames(const SourceGraph& source, const Registry& registry, FunctionIndices& indices)
+      : source_(source), registry_(registry), indices_(indices) {}
 
   // The frame of a call, made on the first visit.
   absl::StatusOr<const Frame*> EnterCall(const Frame& caller, const SourceNode& call);
@@ -83,19 +90,14 @@ class Frames {
   bool IsCall(const SourceNode& node) const { return internal::IsCall(source_, node, registry_); }
 
  private:
-  struct FunctionIndex {
-    NodeIndex nodes;
-    ArgumentIndex arguments = {};
-  };
-
   const SourceNode* Find(const Frame& frame, std::string_view name, const SourceNode* reader) const;
   std::optional<int> OutputIndex(const SourceNode& node, const TensorName& name) const;
 
   const SourceGraph& source_;
   const Registry& registry_;
+  FunctionIndices& indices_;
   std::deque<Frame> frames_;
   HashMap<Task, const Frame*> callees_;
-  std::unordered_map<const SourceFunction*, FunctionIndex> indices_;
   HashMap<std::pair<Task, int>, Value> feeds_;
 };
 

@@ -20,6 +20,7 @@
 #include "tracefn/runtime/graph/import_node.h"
 #include "tracefn/runtime/graph/prefetch.h"
 #include "tracefn/runtime/graph/prune_bodies.h"
+#include "tracefn/runtime/graph/weight.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/shape_rules.h"
 #include "tracefn/runtime/op/signature.h"
@@ -29,9 +30,6 @@
 namespace tracefn::internal {
 namespace {
 
-// Nested calls make long names, so a node counts once more for each time that its name is this
-// long.
-constexpr size_t kNameBytesPerNode = 100;
 // A branch that fails gives its nodes back, but not the time that they took.
 constexpr size_t kVisitsPerNode = 4;
 
@@ -59,6 +57,7 @@ struct Session {
   size_t visited_nodes = 0;
   std::map<std::string_view, std::string> unsupported = {};  // with the first node of each op
   std::vector<std::string> unfed = {};
+  FunctionIndices indices = {};
 
   absl::Status Count(size_t nodes) {
     held_nodes += nodes;
@@ -132,7 +131,7 @@ void PrefetchReaders(std::span<const OpenTask> open) {
 class Importer {
  public:
   explicit Importer(Session& session)
-      : session_(session), frames_(session.source, session.registry) {}
+      : session_(session), frames_(session.source, session.registry, session.indices) {}
 
   absl::StatusOr<Graph> ImportTop(const Endpoints& endpoints) && {
     const SourceGraph& source = session_.source;
@@ -287,6 +286,9 @@ class Importer {
     std::vector<Reference> needs;
     RETURN_IF_ERROR(At(
         task, is_call ? ListCallNeeds(task, needs) : ResolveAll(task, task.node->inputs, needs)));
+    if (const size_t weight = WeightOfInputs(needs.size()); weight > 0) {
+      RETURN_IF_ERROR(session_.Count(weight));
+    }
     open.push_back({task, &outcomes_.back(), std::move(needs)});
     return absl::OkStatus();
   }
@@ -366,7 +368,7 @@ class Importer {
       return Outcome{.lack = At(open.task, Unimplemented("the op is not supported"))};
 
     Origin origin = {open.task.frame->FullName(node), op->name, node.location};
-    RETURN_IF_ERROR(session_.Count(origin.name.size() / kNameBytesPerNode));
+    RETURN_IF_ERROR(session_.Count(WeightOfName(origin.name)));
     if (op == &kPlaceholder) {
       session_.unfed.push_back(std::move(origin.name));
       return Outcome{.lack = At(open.task, InvalidArgument("the input is missing"))};
@@ -379,6 +381,9 @@ class Importer {
     ASSIGN_OR_RETURN(Node* const added,
                      ImportNode(graph_, node, *op, std::move(inputs), std::move(origin),
                                 open.task.frame->environment));
+    if (const size_t weight = WeightOf(added->attrs()); weight > 0) {
+      RETURN_IF_ERROR(session_.Count(weight));
+    }
     Outcome outcome = {.node = added};
     for (int i = 0; i < added->num_outputs(); ++i) outcome.outputs.push_back(added->output(i));
     return outcome;

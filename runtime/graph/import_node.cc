@@ -71,6 +71,14 @@ absl::StatusOr<Array> ResourceOf(const OpDef& op, Attrs attrs, const std::string
   return MakeHandle(DType::kResource, std::move(handle));
 }
 
+std::shared_ptr<NodeState> StateOf(const Attrs& attrs, const std::string& node_name,
+                                   const std::shared_ptr<Environment>& environment) {
+  const int64_t* seed = attrs.Find<int64_t>("seed2");
+  if (seed == nullptr || environment == nullptr) return std::make_shared<NodeState>(environment);
+  // Nodes of two branches can have one name.
+  return environment->StateOfDraw(fmt::format("{} {}", *seed, node_name));
+}
+
 }  // namespace
 
 absl::StatusOr<Node*> ImportNode(Graph& graph, const SourceNode& node, const OpDef& op,
@@ -92,8 +100,10 @@ absl::StatusOr<Node*> ImportNode(Graph& graph, const SourceNode& node, const OpD
                                       : ResourceOf(op, std::move(attrs), origin.name, environment));
     return graph.AddConstant(std::move(value), std::move(origin)).node;
   }
+  std::shared_ptr<NodeState> state;
+  if (op.Has(kStateful | kEffect)) state = StateOf(attrs, origin.name, environment);
   NodeSpec spec = {&op, std::move(attrs), std::move(inputs), {std::move(origin)}};
-  if (op.Has(kStateful | kEffect)) spec.state = std::make_shared<NodeState>(environment);
+  spec.state = std::move(state);
   return graph.Add(std::move(spec));
 }
 

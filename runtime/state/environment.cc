@@ -2,6 +2,7 @@
 
 #include "tracefn/runtime/core/array_util.h"
 #include "tracefn/runtime/core/limits.h"
+#include "tracefn/runtime/op/context.h"
 
 namespace tracefn::internal {
 
@@ -33,6 +34,17 @@ std::vector<Handle> Environment::resources() const {
   handles.reserve(resources_.size());
   for (const auto& [name, handle] : resources_) handles.push_back(handle);
   return handles;
+}
+
+void Environment::ShareDraws() {
+  const std::lock_guard lock(mutex_);
+  shares_draws_ = true;
+}
+
+std::shared_ptr<NodeState> Environment::StateOfDraw(const std::string& key) {
+  auto fresh = std::make_shared<NodeState>();
+  const std::lock_guard lock(mutex_);
+  return shares_draws_ ? draws_.try_emplace(key, std::move(fresh)).first->second : fresh;
 }
 
 }  // namespace tracefn::internal

@@ -17,6 +17,8 @@
 
 namespace tracefn::internal {
 
+class NodeState;
+
 // The files of one model, on disk or in memory. Ops reach no others, and write none. A path is
 // relative to the model's folder, as in "assets/vocabulary.txt"; one that leads out of it is an
 // error.
@@ -28,7 +30,7 @@ class ModelFiles {
   // Fills `bytes`, or fails if the file ends before that.
   virtual absl::Status ReadAt(std::string_view path, uint64_t offset,
                               std::span<std::byte> bytes) const = 0;
-  absl::StatusOr<std::string> ReadAll(std::string_view path) const;
+  virtual absl::StatusOr<std::string> ReadAll(std::string_view path) const;
 };
 
 // Safe to use from many threads.
@@ -45,10 +47,17 @@ class Environment {
                                     absl::FunctionRef<absl::StatusOr<Handle>()> make);
   std::vector<Handle> resources() const;  // by name
 
+  // In a session, a random node goes on with one stream whatever is fetched. Otherwise each
+  // function has its own, and StateOfDraw gives a new state each time.
+  void ShareDraws();
+  std::shared_ptr<NodeState> StateOfDraw(const std::string& key);
+
  private:
   const std::shared_ptr<const ModelFiles> files_;
   mutable std::mutex mutex_;
   std::map<std::string, Handle> resources_;
+  bool shares_draws_ = false;
+  std::map<std::string, std::shared_ptr<NodeState>> draws_;
 };
 
 }  // namespace tracefn::internal

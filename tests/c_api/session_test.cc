@@ -249,5 +249,42 @@ TEST_F(CApi, ReadsATensorProto) {
   TF_DeleteTensor(tensor);
 }
 
+TEST_F(CApi, ARandomNodeHasOneStreamWhateverIsFetched) {
+  Import(Placeholder() + Node("same", "Identity", "'r'") + R"(
+      node { name: 'k' op: 'Const' attr { key: 'dtype' value { type: DT_INT32 } }
+             attr { key: 'value' value { tensor {
+               dtype: DT_INT32 tensor_shape { dim { size: 1 } } int_val: 1 } } } }
+      node { name: 'r' op: 'RandomUniform' input: 'k' attr { key: 'T' value { type: DT_INT32 } }
+             attr { key: 'dtype' value { type: DT_FLOAT } }
+             attr { key: 'seed' value { i: 1 } } attr { key: 'seed2' value { i: 2 } } })");
+  float unused = 0;
+  // As libtensorflow draws them.
+  EXPECT_NEAR(Run(Lend(unused), At("r"), status_), 0.4063967, 1e-6);
+  EXPECT_NEAR(Run(Lend(unused), At("same"), status_), 0.4315984, 1e-6);
+  EXPECT_NEAR(Run(Lend(unused), At("r"), status_), 0.6038654, 1e-6);
+}
+
+TEST_F(CApi, TheLimitsBoundAnImportButNotTheProgramsTensors) {
+  tracefn_set_limit("nodes", 100, status_);
+  tracefn_set_limit("call_memory", 1000, status_);
+  Import(Placeholder() + R"(node { name: 'rows' op: 'Unpack' input: 'n0'
+      attr { key: 'T' value { type: DT_FLOAT } } attr { key: 'num' value { i: 102 } } })");
+  EXPECT_EQ(TF_GetCode(status_), TF_RESOURCE_EXHAUSTED);
+  EXPECT_THAT(TF_Message(status_), HasSubstr("nodes = 100"));
+  const int64_t size = 2000;
+  TF_Tensor* const large = TF_AllocateTensor(TF_UINT8, &size, 1, size);
+  EXPECT_NE(large, nullptr);
+  TF_DeleteTensor(large);
+  for (const char* limit : {"nodes", "call_memory"}) tracefn_set_limit(limit, 0, status_);
+}
+
+TEST_F(CApi, AQueryOfANullOperationFails) {
+  int64_t number = 0;
+  TF_OperationGetAttrInt(nullptr, "N", &number, status_);
+  EXPECT_EQ(TF_GetCode(status_), TF_INVALID_ARGUMENT);
+  EXPECT_EQ(TF_OperationOutputListLength(nullptr, "output", status_), -1);
+  EXPECT_THAT(TF_Message(status_), HasSubstr("the operation is null"));
+}
+
 }  // namespace
 }  // namespace tracefn::internal::c_api

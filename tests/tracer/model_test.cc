@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include <thread>
 
 #include "tracefn/proto/saved_model.pb.h"
@@ -228,6 +230,23 @@ TEST(Model, AnAssetCannotLieOutsideItsFolder) {
   EXPECT_THAT([&] { load(copy.path()); }, Raises<PermissionDeniedError>("leads out"));
 }
 
+TEST(Model, AMetaGraphReadsNoAssetWhateverItsName) {
+  const ModelCopy copy("vocabulary");
+  copy.Write("saved_model.meta", MessageOf(copy).meta_graphs(0).SerializeAsString());
+  for (const std::string part : {".index", ".data-00000-of-00001"}) {
+    copy.Write("saved_model" + part, copy.Read("variables/variables" + part));
+  }
+  EXPECT_THAT([&] { load(copy.path("saved_model.meta")); },
+              Raises<FailedPreconditionError>("only a SavedModel may read files"));
+}
+
+TEST(Model, APipeInAFolderIsNotWaitedFor) {
+  const ModelCopy copy("module");
+  std::filesystem::remove(copy.path("saved_model.pb"));
+  ASSERT_EQ(mkfifo(copy.path("saved_model.pb").c_str(), 0600), 0);
+  EXPECT_THAT([&] { load(copy.path()); }, Raises<InvalidArgumentError>("not a regular file"));
+}
+
 TEST(Model, JoinsATraceAndIsFusedWithIt) {
   const ConcreteFunction serve = Module().signature();
   const auto pipeline = function([&](Tensor x) { return serve({{"x", x}})["y"]; });
@@ -284,6 +303,22 @@ TEST(Session, RunsAnInitializerAndKeepsTheValues) {
               ElementsAre(2.5, 4.25));
   const std::map<std::string, Tensor> feeds = {{"mul", Row()}};
   EXPECT_THAT(Floats(session.run({"y", "bias"}, feeds)["y"]), ElementsAre(1.5, 1.25));
+}
+
+TEST(Session, ARandomNodeHasOneStreamWhateverIsFetched) {
+  constexpr char kGraph[] = R"(
+      node { name: 'k' op: 'Const' attr { key: 'dtype' value { type: DT_INT32 } }
+             attr { key: 'value' value { tensor {
+               dtype: DT_INT32 tensor_shape { dim { size: 1 } } int_val: 1 } } } }
+      node { name: 'r' op: 'RandomUniform' input: 'k' attr { key: 'T' value { type: DT_INT32 } }
+             attr { key: 'dtype' value { type: DT_FLOAT } }
+             attr { key: 'seed' value { i: 1 } } attr { key: 'seed2' value { i: 2 } } })";
+  const compat::v1::Session session(load_from_buffer(kGraph));
+  const ConcreteFunction draw = load_from_buffer(kGraph).prune({}, {"r"});
+  const std::vector<std::string> alone = {"r"};
+  for (const auto& fetches : {alone, {"r", "k", "k:0"}, alone}) {
+    EXPECT_EQ(session.run(fetches)[0].item<float>(), draw()[0].item<float>());
+  }
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ class Drawer {
       : subject_(subject),
         source_(subject.graph),
         registry_(*subject.registry),
-        frames_(source_, registry_),
+        frames_(source_, registry_, indices_),
         lowered_ops_(LoweredOps(registry_)) {}
 
   Diagram Draw() && {
@@ -287,6 +287,7 @@ class Drawer {
   const Subject& subject_;
   const SourceGraph& source_;
   const Registry& registry_;
+  FunctionIndices indices_;
   Frames frames_;
   const std::vector<std::string_view> lowered_ops_;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tracefn/runtime/core/hash_table.h"
+#include "tracefn/runtime/core/limits.h"
 #include "tracefn/runtime/graph/names.h"
 #include "tracefn/runtime/op/control.h"
 #include "tracefn/runtime/op/structural.h"
@@ -173,6 +174,9 @@ absl::StatusOr<Subject> SubjectOf(const MetaGraph& model, const Selection& selec
     }
   } else if (selection.outputs.empty()) {
     is_whole = !AddUnconsumed(model.graph, subject);
+    if (std::ssize(subject.outputs) > ValueOf(Limit::kNodes)) {
+      return ResourceExhausted("the graph has more outputs than {}", Describe(Limit::kNodes));
+    }
   }
   ASSIGN_OR_RETURN(subject.graph, is_whole ? model.graph : NeededPart(model.graph, subject));
   if (signature == nullptr) AddPlaceholders(subject.graph, subject);

@@ -53,8 +53,10 @@ absl::Status NoModelIn(const fs::path& folder) {
 absl::StatusOr<std::string> GraphFile(const std::string& path) {
   std::error_code error;
   if (fs::is_directory(path, error)) {
-    if (std::optional<std::string> file = SavedModelFile(path)) return *std::move(file);
-    return NoModelIn(path);
+    std::optional<std::string> file = SavedModelFile(path);
+    if (!file) return NoModelIn(path);
+    if (fs::is_regular_file(*file, error)) return *std::move(file);
+    return InvalidArgument("cannot read {}: it is not a regular file", *file);
   }
   // Neither a checkpoint's prefix nor one of its shards has content to tell it by.
   const bool is_shard = fs::path(path).extension().string().starts_with(".data-0");
@@ -103,7 +105,9 @@ absl::StatusOr<Surroundings> SurroundingsOf(const fs::path& file, FileKind kind)
     return surroundings;
   }
   ASSIGN_OR_RETURN(surroundings.checkpoint, FolderFiles(file.string()));
-  if (file.stem() == "saved_model") surroundings.for_ops = surroundings.checkpoint;
+  if (kind == FileKind::kSavedModel && file.stem() == "saved_model") {
+    surroundings.for_ops = surroundings.checkpoint;
+  }
   return surroundings;
 }
 

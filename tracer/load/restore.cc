@@ -3,6 +3,7 @@
 #include "tracefn/ops/state/operand.h"
 #include "tracefn/ops/state/variable_ops.h"
 #include "tracefn/runtime/core/array_util.h"
+#include "tracefn/runtime/core/interrupt.h"
 #include "tracefn/runtime/exec/interpret.h"
 #include "tracefn/runtime/formats/checkpoint.h"
 #include "tracefn/runtime/passes/optimize.h"
@@ -65,6 +66,7 @@ class Restorer {
   }
 
   absl::Status Resolve(Value tensor, const std::string& key, const std::string& slice) {
+    CheckInterrupt();
     if (!checkpoint_) {
       ASSIGN_OR_RETURN(Checkpoint opened, Checkpoint::Open(files_, prefix_));
       checkpoint_ = std::make_shared<Checkpoint>(std::move(opened));

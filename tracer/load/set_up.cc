@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <set>
 
+#include "tracefn/runtime/core/interrupt.h"
+#include "tracefn/runtime/core/limits.h"
 #include "tracefn/runtime/graph/names.h"
+#include "tracefn/runtime/graph/weight.h"
 #include "tracefn/runtime/op/structural.h"
 #include "tracefn/runtime/tf1/lower.h"
 
 namespace tracefn::internal {
 namespace {
 
-// Calls can multiply at each level. Past this many they are left as they are.
+// Calls can multiply at each level. Past this many, or Limit::kNodes, they are left as they are.
 constexpr size_t kMaxCopies = 1000;
 
 // Nodes, and the names among them or their arguments that stand for unsupported resources.
@@ -19,13 +22,22 @@ struct Scope {
   std::set<std::string, std::less<>> resources = {};
 };
 
+int64_t CountNodes(const SourceFunction& function) {
+  size_t nodes = WeightOfInputs(function.arguments.size() + function.results.size());
+  for (const SourceNode& node : function.nodes) {
+    nodes +=
+        1 + WeightOfName(node.name) + WeightOfInputs(node.inputs.size()) + WeightOf(node.attrs);
+  }
+  return static_cast<int64_t>(nodes);
+}
+
 void Disable(SourceNode& node) {
   std::erase_if(node.inputs, [](const std::string& input) { return !input.starts_with('^'); });
   node = {node.name, std::string(kNoOp.name), std::move(node.inputs)};
 }
 
 void DisableUsers(SourceGraph& source, Scope scope, const Registry& registry,
-                  std::vector<Scope>& callees) {
+                  std::vector<Scope>& callees, int64_t& nodes_left) {
   for (SourceNode& node : *scope.nodes) {
     if (DefinitionOf(node, registry) != nullptr || node.attrs.Find("shared_name") == nullptr)
       continue;
@@ -44,7 +56,9 @@ void DisableUsers(SourceGraph& source, Scope scope, const Registry& registry,
     }
     // Another call of the function may pass it resources that are supported.
     const SourceFunction* function = FunctionInAttr(node, "f", source.library).value_or(nullptr);
-    if (function == nullptr || callees.size() == kMaxCopies) continue;
+    if (function == nullptr || callees.size() == kMaxCopies || nodes_left < 0) continue;
+    CheckInterrupt();
+    nodes_left -= CountNodes(*function);
     const auto copy = std::make_shared<SourceFunction>(*function);
     copy->name += fmt::format(" (copy {})", callees.size());
     if (!source.library.emplace(copy->name, copy).second) continue;
@@ -66,7 +80,10 @@ absl::StatusOr<Graph> ImportSetUp(const SourceGraph& source, const Endpoints& en
 
   if (!lowered) lowered = source;
   std::vector<Scope> scopes = {{&lowered->nodes}};
-  for (size_t i = 0; i < scopes.size(); ++i) DisableUsers(*lowered, scopes[i], registry, scopes);
+  int64_t nodes_left = ValueOf(Limit::kNodes);
+  for (size_t i = 0; i < scopes.size(); ++i) {
+    DisableUsers(*lowered, scopes[i], registry, scopes, nodes_left);
+  }
   absl::StatusOr<Graph> part = Import(*lowered, endpoints, registry);
   if (part.ok()) return part;
   return whole;

@@ -146,6 +146,15 @@ TEST(ModelFiles, NoPathLeadsOutOfTheFolder) {
   EXPECT_TRUE(FailsWith(files->ReadAll("absent").status(), "cannot open absent"));
 }
 
+TEST(ModelFiles, OneThatIsReadWholeDoesNotStayOpen) {
+  const ModelCopy model("vocabulary");
+  const auto files = *FolderFiles(model.path("saved_model.pb"));
+  const auto count_open = [] { return std::distance(fs::directory_iterator("/proc/self/fd"), {}); };
+  const auto before = count_open();
+  EXPECT_EQ(*files->ReadAll("assets/words.txt"), "zero\none\ntwo\n");
+  EXPECT_EQ(count_open(), before);
+}
+
 TEST(ModelFiles, ACacheMayLinkEveryFile) {
   const ModelCopy model("vocabulary");
   for (const char* folder : {"../mirror/assets", "../snapshot/assets", "../blobs"}) {

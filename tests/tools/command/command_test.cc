@@ -269,6 +269,24 @@ TEST_F(Command, ReadsAndWritesPipes) {
   EXPECT_TRUE(Matches(ReadArray("b.npy"), Parse("float32 [0.5 0.5]")));
 }
 
+TEST_F(Command, AnOutputThatIsStandardOutputJoinsWhatIsThere) {
+  Shell("echo earlier >log; { tracefn dump dense.pb --to /dev/stdout; echo later; } >>log");
+  EXPECT_EQ(Read("log"), "earlier\n" + Output("dump dense.pb") + "later\n");
+}
+
+TEST_F(Command, OutputsPastTheLimitAreNotSpeltOut) {
+  std::string graph =
+      "node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }";
+  for (int i = 0; i < 1000; ++i) {
+    graph += fmt::format(R"(node {{ name: 'u{}' op: 'Unpack' input: 'x'
+        attr {{ key: 'num' value {{ i: 100000 }} }} }})",
+                         i);
+  }
+  Write("wide.pbtxt", graph);
+  ExpectError("run wide.pbtxt -i x=[1] --limit nodes=100", "ResourceExhaustedError: .*nodes = 100");
+  ExpectError("dump wide.pbtxt --limit nodes=100", "ResourceExhaustedError: .*nodes = 100");
+}
+
 TEST_F(Command, TheTimeoutCoversLoading) {
   ASSERT_EQ(mkfifo(Path("never").c_str(), 0600), 0);  // opening it blocks
   ExpectError("run never --timeout 0.01 -o y=y.npy", "DeadlineExceededError: .*0.01 s");

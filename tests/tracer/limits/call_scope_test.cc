@@ -213,5 +213,56 @@ TEST(CallScope, ALoadedFunctionCompilesAgainAfterAnyInterrupt) {
   }
 }
 
+TEST(CallScope, EndsTheWaitForAnotherThreadsPlan) {
+  static std::atomic<int> stage = 0;  // 1 while the other thread plans, and 2 once it may go on
+  register_op(
+      "SlowToPlan",
+      [](const std::vector<TensorSpec>& inputs, const OpAttributes&) {
+        if (inputs[0].shape() != TensorShape({2}) || stage != 0) return inputs;
+        stage = 1;
+        while (stage == 1) std::this_thread::yield();
+        return inputs;
+      },
+      [](const std::vector<Tensor>& inputs, const OpAttributes&) { return inputs; });
+  stage = 0;
+  const auto f = function([](const Tensor& x) { return raw_op("SlowToPlan", {x})[0]; },
+                          {.input_signature = {TensorSpec({none})}});
+  f(Ones({1}));  // leaves this thread a workspace to put away
+  const std::jthread planner([&] { f(Ones({2})); });
+  while (stage == 0) std::this_thread::yield();
+  const absl::Cleanup finish = [] { stage = 2; };
+  const Tensor three = Ones({3});
+  const CallScope scope({.timeout = 5ms});
+  EXPECT_THROW(f(three), DeadlineExceededError);
+}
+
+// Each loop hands a change of shape down a chain of variables, which takes a pass for each.
+Tensor InWideningLoops(int depth, const Tensor& x) {
+  if (depth == 0) return raw_op("CountsInference", {x})[0];
+  const std::vector<Tensor> chain(6, x);
+  return while_loop([](const std::vector<Tensor>& values) { return size(values.back()) > 5; },
+                    [&](std::vector<Tensor> values) {
+                      std::shift_right(values.begin(), values.end(), 1);
+                      values[0] = Ones({2}) + reduce_sum(InWideningLoops(depth - 1, x));
+                      return values;
+                    },
+                    chain, {.shape_invariants = std::vector(6, TensorShape({none}))})
+      .back();
+}
+
+TEST(NestedLoops, DoNotMultiplyTheWorkOfInference) {
+  static int inferences = 0;
+  register_op(
+      "CountsInference",
+      [](const std::vector<TensorSpec>& inputs, const OpAttributes&) {
+        ++inferences;
+        return inputs;
+      },
+      [](const std::vector<Tensor>& inputs, const OpAttributes&) { return inputs; });
+  const auto f = function([](const Tensor& x) { return InWideningLoops(6, x); });
+  EXPECT_THAT(Floats(f(Ones({1}))), ElementsAre(1));
+  EXPECT_LT(inferences, 10'000);  // seven passes at each level would be 117,649
+}
+
 }  // namespace
 }  // namespace tracefn::test

@@ -252,5 +252,74 @@ TEST_F(Limited, AllTextIsClaimedAsItIsReleased) {
   }
 }
 
+TEST_F(Limited, TheInputsOfARunnerDoNotCount) {
+  const Tensor large = Ones({kMegabyte});
+  const auto f = function([](const Tensor& x) {
+    const Tensor sum = reduce_sum(x);
+    return cond(sum > 0, [&] { return sum + 1; }, [&] { return sum; });
+  });
+  Runner runner(f.get_concrete_function(large));
+  runner.bind_input(large);
+  config::set_limits({.call_memory = kMegabyte});
+  EXPECT_TRUE(runner.run().ok());
+  runner.prepare();
+  EXPECT_TRUE(runner.run().ok());
+  EXPECT_EQ(runner.output().item<float>(), kMegabyte + 1);
+}
+
+TEST_F(Limited, ManyInputsAndLargeAttributesCountAsNodes) {
+  const auto sum = [](int terms) {
+    const auto f = function([=](const Tensor& x) { return add_n(std::vector(terms, x)); });
+    return f(1).item<int>();
+  };
+  const auto length = [](int bytes) {
+    const auto f = function([=](const Tensor& x) {
+      return strings::length(strings::join({x, x}, {.separator = std::string(bytes, ' ')}));
+    });
+    return f("").item<int>();
+  };
+  config::set_limits({.nodes = 50});
+  const auto too_large = Raises<ResourceExhaustedError>("the limit nodes = 50");
+  EXPECT_EQ(sum(300), 300);
+  EXPECT_THAT([&] { sum(500); }, too_large);
+  EXPECT_EQ(length(80'000), 80'000);
+  EXPECT_THAT([&] { length(120'000); }, too_large);
+}
+
+TEST_F(Limited, TheTablesOfAllKernelsCountTogether) {
+  const auto run = [](int kernels) {
+    function([=](const Tensor& x) {
+      std::vector<Tensor> all;
+      for (int i = 0; i < kernels; ++i) {
+        all.push_back(
+            raw_op("Mfcc", {x, 16000},
+                   {{"filterbank_channel_count", 400 + i}, {"dct_coefficient_count", 300}})[0]);
+      }
+      return add_n(all);
+    })(Ones({1, 1, 2}));
+  };
+  config::set_limits({.call_memory = 4 * kMegabyte});
+  EXPECT_NO_THROW(run(2));
+  EXPECT_THAT([&] { run(6); }, RunsOutOfMemory());
+}
+
+TEST_F(Limited, MemoryOfThePhasesOfATransposedConvolution) {
+  config::set_limits({.call_memory = 4 * kMegabyte});
+  EXPECT_THAT(
+      [] {
+        raw_op("Conv2DBackpropInput",
+               {constant({1, 100, 100, 1}), Ones({100, 100, 1, 1}), Ones({1, 1, 1, 1})},
+               {{"strides", {1, 100, 100, 1}}, {"padding", "VALID"}});
+      },
+      RunsOutOfMemory());
+}
+
+TEST_F(Limited, TheMessageOfAnAssertIsCutShort) {
+  std::vector<Tensor> inputs(20, constant(std::string(kMegabyte, 'a')));
+  inputs[0] = constant(false);
+  EXPECT_THAT([&] { raw_op("Assert", inputs); },
+              testing::ThrowsMessage<InvalidArgumentError>(testing::SizeIs(testing::Lt(70'000))));
+}
+
 }  // namespace
 }  // namespace tracefn::test
