@@ -17,16 +17,10 @@ namespace {
 // What tapes know of one function. It lives in the function, and so does not keep that alive.
 class Splits final : public Object {
  public:
-  // The inputs are those of any call. Its variables show what those of all calls are like.
-  Splits(const Concrete& function, std::span<const Tensor> inputs) {
+  explicit Splits(const Concrete& function) {
     Trace scratch;
     std::vector<Tensor> symbols;
     for (const Feed& feed : function.inputs()) {
-      TensorInfo& info = parameters_.emplace_back(TensorInfo{feed.dtype, feed.shape});
-      if (const VariableCell* like = CellOf(inputs[symbols.size()])) {
-        info.value = MakeHandle(DType::kResource, std::make_shared<VariableCell>(
-                                                      like->name(), like->dtype(), like->shape()));
-      }
       symbols.push_back(scratch.AddArgument(feed.dtype, feed.shape, "input", {}));
     }
     captures_ = Distinct(InlinerOf(function, symbols).Operands());
@@ -36,29 +30,45 @@ class Splits final : public Object {
   // The variables and the eager tensors that it holds.
   const std::vector<Tensor>& captures() const { return captures_; }
 
-  std::shared_ptr<const SplitFunction> For(const Concrete& function,
+  std::shared_ptr<const SplitFunction> For(const Concrete& function, std::span<const Tensor> inputs,
                                            const std::vector<bool>& watched) {
+    std::string variables;  // one function may take those of several shapes
+    for (const Tensor& input : inputs) {
+      if (const VariableCell* cell = CellOf(input)) variables += fmt::format("{}", cell->shape());
+    }
     const std::lock_guard lock(mutex_);
-    std::shared_ptr<const SplitFunction>& split = splits_[watched];
+    std::shared_ptr<const SplitFunction>& split = splits_[{watched, variables}];
     if (split == nullptr) {
       split = std::make_shared<SplitFunction>(
-          function.name(), function.options(), parameters_, captures_, watched,
+          function.name(), function.options(), ParametersLike(function, inputs), captures_, watched,
           [&](std::span<const Tensor> symbols) { return InlinerOf(function, symbols).Run(); });
     }
     return split;
   }
 
  private:
+  static std::vector<TensorInfo> ParametersLike(const Concrete& function,
+                                                std::span<const Tensor> inputs) {
+    std::vector<TensorInfo> parameters;
+    for (const Feed& feed : function.inputs()) {
+      const VariableCell* like = CellOf(inputs[parameters.size()]);
+      TensorInfo& info = parameters.emplace_back(TensorInfo{feed.dtype, feed.shape});
+      if (like == nullptr) continue;
+      info.value = MakeHandle(DType::kResource, std::make_shared<VariableCell>(
+                                                    like->name(), like->dtype(), like->shape()));
+    }
+    return parameters;
+  }
+
   static Inliner InlinerOf(const Concrete& function, std::span<const Tensor> symbols) {
     std::vector<Tensor> inputs(symbols.begin(), symbols.end());
     for (const CapturedInput& capture : function.captures()) inputs.push_back(capture.value);
     return Inliner(function.AsCallee(), inputs, function.name(), {});
   }
 
-  std::vector<TensorInfo> parameters_;
   std::vector<Tensor> captures_;
   std::mutex mutex_;
-  std::map<std::vector<bool>, std::shared_ptr<const SplitFunction>> splits_;
+  std::map<std::pair<std::vector<bool>, std::string>, std::shared_ptr<const SplitFunction>> splits_;
 };
 
 // A result may be an input or a constant itself, and tapes must tell them apart.
@@ -76,8 +86,8 @@ std::vector<Tensor> CallUnderTapes(const Concrete& function, std::vector<Tensor>
                                    SourceLocation location) {
   for (const Tensor& input : inputs) EagerArray(input, location);
   if (RecordingTapes().empty()) return RunUnseen(function, inputs);
-  auto& splits = static_cast<Splits&>(
-      function.TapeCache([&] { return std::make_unique<Splits>(function, inputs); }));
+  auto& splits =
+      static_cast<Splits&>(function.TapeCache([&] { return std::make_unique<Splits>(function); }));
   std::vector<Tensor> operands = inputs;
   operands.insert(operands.end(), splits.captures().begin(), splits.captures().end());
   const Tapes tapes = TapesTracking(operands);
@@ -87,7 +97,7 @@ std::vector<Tensor> CallUnderTapes(const Concrete& function, std::vector<Tensor>
   const Tapes newest = {tapes.back()};
   std::vector<bool> watched(operands.size());
   for (size_t i = 0; i < operands.size(); ++i) watched[i] = newest[0]->Tracks(operands[i]);
-  const std::shared_ptr<const SplitFunction> split = splits.For(function, watched);
+  const std::shared_ptr<const SplitFunction> split = splits.For(function, inputs, watched);
   std::vector<Tensor> results;
   {
     const PausedTapes paused(newest);

@@ -89,7 +89,8 @@ std::vector<Tensor> SplitFunction::TakeCaptures(const Trace& forward,
       continue;
     }
     const TensorInfo& info = SymbolOf(value).info;
-    if (info.value && !kHandleTypes.contains(info.dtype)) {
+    // As a new constant, a float would be cut off from the tapes around this one.
+    if (info.value && !kHandleTypes.contains(info.dtype) && !IsDifferentiable(value)) {
       kept.push_back({capture.placeholder, TensorAccess::Make(info.value)});
       continue;
     }

@@ -24,6 +24,12 @@ namespace {
                           location));
 }
 
+// The path that is traced first need not be the one that the call takes.
+void CheckUseOfArgument(SourceLocation location) {
+  if (!IsPastAFork()) return;
+  Refuse("an argument after a native branch on a tensor: make it first, or use tf::cond", location);
+}
+
 // A draw counts as an effect only to keep its turn.
 bool IsDraw(const Attrs& attrs) { return attrs.Find("seed2") != nullptr; }
 
@@ -105,6 +111,9 @@ class Lifted {
     for (const std::string& tensor : tensors) {
       if (const auto known = trace_.actual_values().find(tensor);
           known != trace_.actual_values().end()) {
+        if (node.definition == &kPlaceholder && !known->second.is_symbolic()) {
+          CheckUseOfArgument(location_);
+        }
         inputs_.push_back(ComputeInitialValue(known->second, location_));
         endpoints_.feeds.push_back({tensor, inputs_.back().dtype(), inputs_.back().shape()});
         continue;
@@ -139,8 +148,13 @@ Array ComputeInitialValue(const Tensor& tensor, SourceLocation location) {
   // A parameter's handle only describes its variable.
   if (symbol.info.value && tensor.dtype() != DType::kResource) return symbol.info.value;
   const auto known = owner->actual_values().find(symbol.InputName());
-  if (known != owner->actual_values().end()) return ComputeInitialValue(known->second, location);
-  return Lifted(*owner, symbol.InputName(), location).Compute();
+  if (known == owner->actual_values().end()) {
+    return Lifted(*owner, symbol.InputName(), location).Compute();
+  }
+  const auto node = std::ranges::find(owner->graph().nodes, symbol.node, &SourceNode::name);
+  if (node->definition == &kPlaceholder && !known->second.is_symbolic())
+    CheckUseOfArgument(location);
+  return ComputeInitialValue(known->second, location);
 }
 
 }  // namespace tracefn::internal

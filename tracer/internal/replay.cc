@@ -287,6 +287,13 @@ std::vector<const Trace*> TracesAround(const Trace& trace) {
   return around;
 }
 
+bool IsPastAFork() {
+  for (const PathRun* run = PathRun::Present(); run != nullptr; run = run->caller()) {
+    if (!run->forks().empty()) return true;
+  }
+  return false;
+}
+
 bool MayHaveOneElement(const Shape& shape) {
   return std::ranges::none_of(shape.dims(), [](int64_t dim) { return SurelyDifferent(dim, 1); });
 }

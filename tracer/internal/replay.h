@@ -47,6 +47,9 @@ Traced TraceAllPaths(const Script& script);
 // The unfinished traces of the scripts that enclose that of `trace`, from the inside out.
 std::vector<const Trace*> TracesAround(const Trace& trace);
 
+// Whether a native branch has been taken on the way here, by this script or one that encloses it.
+bool IsPastAFork();
+
 // Whether a tensor of this shape may have a truth value.
 bool MayHaveOneElement(const Shape& shape);
 

@@ -314,5 +314,39 @@ TEST(CustomGradient, RefusesARuleThatDoesNotFit) {
   ExpectBothWaysRaise<TypeError>(Derivative(reads), constant(1.0F), "must accept `variables`");
 }
 
+TEST(Calls, AZeroGradientPassesTheSingularitiesOfRoots) {
+  for (const auto& root : std::vector<std::function<Tensor(Tensor)>>{
+           [](const Tensor& x) { return sqrt(x) * 2; },
+           [](const Tensor& x) { return math::rsqrt(x) * -2; },
+           [](const Tensor& x) { return -math::reciprocal(x); }}) {
+    ExpectBothWays(Derivative([&](const Tensor& x) { return where(x > 0, root(x), 0.0F); }),
+                   {-1.0F, 0.0F, 1.0F}, {Of({0, 0, 1})});
+  }
+  const auto with_norm = function([](const Tensor& x) { return std::pair(x * 3, sqrt(x * x)); });
+  ExpectBothWays(Derivative([&](const Tensor& x) { return with_norm(x).first; }), 0.0F, {Of({3})});
+}
+
+TEST(Calls, AConstantThatABranchPassesOnKeepsItsSecondDerivative) {
+  const Body body = [](const Tensor& test) {
+    const auto cube = [&](const Tensor& x) {
+      return cond(test > 0, [&] { return Cube(identity(x)); }, [&] { return x; });
+    };
+    return TwoDerivatives(cube)(constant(3.0F));
+  };
+  ExpectBothWays(body, 1.0F, {Of({27}), Of({18})});
+}
+
+TEST(Calls, OneFunctionTakesVariablesOfSeveralShapes) {
+  const auto sum =
+      function([](const Variable& v) { return reduce_mean(v) * cast(size(v), float32); });
+  const ConcreteFunction open =
+      sum.get_concrete_function(Variable(zeros({1}), {.shape = TensorShape({none})}));
+  for (const int size : {2, 4}) {
+    const Variable v(zeros({size}));
+    GradientTape tape;
+    EXPECT_EQ(Floats(tape.gradient(open(v)[0], v)), std::vector<float>(size, 1));
+  }
+}
+
 }  // namespace
 }  // namespace tracefn::test

@@ -377,5 +377,21 @@ TEST(Variable, ConcurrentAssignmentsAreAtomic) {
   EXPECT_THAT(Floats(v), testing::Each(2 * kThreads * kCalls));
 }
 
+TEST(VariableAfterANativeBranch, CannotStartFromAnArgument) {
+  const auto start_from = [](const std::function<Tensor(const Tensor&)>& initial) {
+    Variable v;
+    return function([&](const Tensor& x) {
+             const Tensor positive = x > 0 ? x : -x;
+             if (!v.has_value()) v = Variable(initial(positive));
+             return v * positive;
+           })(-3.0F)
+        .item<float>();
+  };
+  const auto refused = Raises<ValueError>("an argument after a native branch");
+  EXPECT_THAT([&] { start_from([](const Tensor& x) { return x; }); }, refused);
+  EXPECT_THAT([&] { start_from([](const Tensor& x) { return x + 1; }); }, refused);
+  EXPECT_EQ(start_from([](const Tensor&) { return random::uniform({}) * 0 + 2; }), 6);
+}
+
 }  // namespace
 }  // namespace tracefn::test

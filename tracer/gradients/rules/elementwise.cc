@@ -13,7 +13,17 @@ using S = const Step&;
 
 Term Erf(S s) { return s.g * (2 * std::numbers::inv_sqrtpi) * Op(kExp, -Square(s.x)); }
 Term Asin(S s) { return s.g * Op(kRsqrt, 1 - Square(s.x)); }
-Term Reciprocal(S s) { return -s.g * Square(s.y); }
+
+// The output, or 1 where it is zero or not finite and the gradient is zero. TensorFlow's roots and
+// reciprocals keep such a zero, and `where(x > 0, sqrt(x), 0)` relies on it.
+Term TamedOutput(S s) { return Where(Equal(s.g, 0), Where(Equal(s.y / s.y, 1), s.y, 1), s.y); }
+
+Term Reciprocal(S s) { return -s.g * Square(TamedOutput(s)); }
+
+Term Rsqrt(S s) {
+  const Term y = TamedOutput(s);
+  return s.g * -0.5 * y * Square(y);
+}
 
 Term Selu(S s) {
   constexpr double kScale = 1.0507009873554804934193349852946;
@@ -104,12 +114,12 @@ constexpr Entry kRules[] = {
     {"Log1p", [](S s) { return s.g / (1 + s.x); }},
     {"Neg", [](S s) { return -s.g; }},
     {"Reciprocal", Reciprocal, kHolomorphic},
-    {"Rsqrt", [](S s) { return s.g * -0.5 * s.y * Square(s.y); }, kHolomorphic},
+    {"Rsqrt", Rsqrt, kHolomorphic},
     {"Sigmoid", [](S s) { return s.g * s.y * (1 - s.y); }, kHolomorphic},
     {"Sign", [](S s) { return ZerosLike(s.x); }},
     {"Sin", [](S s) { return s.g * Op(kCos, s.x); }, kHolomorphic},
     {"Sinh", [](S s) { return s.g * Op(kCosh, s.x); }, kHolomorphic},
-    {"Sqrt", [](S s) { return s.g * 0.5 / s.y; }, kHolomorphic},
+    {"Sqrt", [](S s) { return s.g * 0.5 / TamedOutput(s); }, kHolomorphic},
     {"Square", [](S s) { return s.g * (s.x * 2); }, kHolomorphic},
     {"Tan", [](S s) { return s.g * (1 + Square(s.y)); }, kHolomorphic},
     {"Tanh", [](S s) { return s.g * (1 - Square(s.y)); }, kHolomorphic},
