@@ -30,4 +30,13 @@ size_t WeightOf(const Attrs& attrs) {
   return bytes / kBytesPerNode;
 }
 
+size_t WeightOf(const SourceFunction& function) {
+  size_t nodes = 1 + WeightOfInputs(function.arguments.size() + function.results.size());
+  for (const SourceNode& node : function.nodes) {
+    nodes += 1 + WeightOfName(node.name) + WeightOfName(node.op) +
+             WeightOfInputs(node.inputs.size()) + WeightOf(node.attrs);
+  }
+  return nodes;
+}
+
 }  // namespace tracefn::internal

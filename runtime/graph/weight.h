@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "tracefn/runtime/op/attrs.h"
+#include "tracefn/runtime/graph/source.h"
 
 namespace tracefn::internal {
 
@@ -13,5 +13,7 @@ inline size_t WeightOfName(std::string_view name) { return name.size() / 100; }
 inline size_t WeightOfInputs(size_t count) { return count / 8; }
 // Tensors weigh nothing, since copies share them.
 size_t WeightOf(const Attrs& attrs);
+// Of one copy, with its nodes.
+size_t WeightOf(const SourceFunction& function);
 
 }  // namespace tracefn::internal

@@ -101,7 +101,8 @@ class HelpFormatter : public CLI::Formatter {
 
 // A script gets one line, and a person one that is broken between words.
 std::string ErrorText(const std::string& line) {
-  return (ErrorsGoToTerminal() ? Wrapped(line, 2) : line) + '\n';
+  const std::string legible = Legible(line);  // it may quote a model's names
+  return (ErrorsGoToTerminal() ? Wrapped(legible, 2) : legible) + '\n';
 }
 
 // An option that takes one word each time it is given, and leaves brackets and commas alone.

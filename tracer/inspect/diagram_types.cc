@@ -170,12 +170,15 @@ void AddTypes(const Subject& subject, std::span<const SourceNode* const> sources
   const absl::StatusOr<Graph> imported = subject.Import();
   diagram.import_status = imported.status();
   Typer typer(subject, imported.ok() ? &*imported : nullptr, diagram);
+  HashMap<int, std::vector<size_t>> inputs_at;  // by node
+  for (size_t i = 0; i < diagram.inputs.size(); ++i) {
+    inputs_at[diagram.inputs[i].tensor.node].push_back(i);
+  }
   for (const int index : order) {
     DiagramNode& node = diagram.nodes[index];
     if (sources[index] != nullptr) node.outputs = typer.Of(node, *sources[index]);
     if (node.role != DiagramNode::Role::kInput) continue;
-    for (size_t i = 0; i < diagram.inputs.size(); ++i) {
-      if (diagram.inputs[i].tensor.node != index) continue;
+    for (const size_t i : inputs_at[index]) {
       Refine(diagram.inputs[i].tensor, {subject.inputs[i].dtype, subject.inputs[i].shape}, diagram);
     }
   }

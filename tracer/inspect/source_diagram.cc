@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "tracefn/runtime/core/hash_table.h"
+#include "tracefn/runtime/core/limits.h"
 #include "tracefn/runtime/graph/frame.h"
 #include "tracefn/runtime/graph/import_control.h"
+#include "tracefn/runtime/graph/weight.h"
 #include "tracefn/runtime/state/variable.h"
 #include "tracefn/runtime/tf1/lower.h"
 #include "tracefn/tracer/inspect/diagram.h"
@@ -15,9 +17,8 @@ namespace {
 
 using Role = DiagramNode::Role;
 
-// Past this many nodes, calls and bodies stay closed. A long name counts as several nodes.
+// Past this many nodes, calls and bodies stay closed. A heavy one counts as several.
 constexpr size_t kMostOpenedNodes = 250'000;
-constexpr size_t kNameBytesPerNode = 100;
 // Calls that hand an argument on can form a cycle that has no node.
 constexpr int kMostHops = 4000;
 constexpr int kNowhere = -1;
@@ -115,7 +116,7 @@ class Drawer {
           place.body.empty() ? node.name : PathInBody(place.body, place.owner_name, node.name);
       node.attrs = source.attrs;
       node.location = source.location;
-      weight_ += 1 + node.name.size() / kNameBytesPerNode;
+      weight_ += 1 + WeightOfName(node.name);
       for (const std::string& input : source.inputs) item.links.push_back({&frame, input});
       const OpDef* op = DefinitionOf(source, registry_);
       if (frames_.IsCall(source)) {
@@ -132,8 +133,9 @@ class Drawer {
 
   // The frames that wait count already, since there may be very many.
   bool HasRoomFor(const SourceFunction& function) {
-    promised_ += 1 + function.nodes.size();
-    return std::max(weight_, promised_) <= kMostOpenedNodes;
+    const size_t most = std::min<size_t>(kMostOpenedNodes, ValueOf(Limit::kNodes));
+    if (promised_ <= most) promised_ += WeightOf(function);
+    return std::max(weight_, promised_) <= most;
   }
 
   static void AddEffects(const Frame& frame, Item& item) {
@@ -202,7 +204,7 @@ class Drawer {
                             .outputs = {{argument.dtype,
                                          has_shape ? (*shapes)[index] : Shape::UnknownRank()}}},
         .links = {arguments_.back().link}};
-    weight_ += 1 + item.node.name.size() / kNameBytesPerNode;
+    weight_ += 1 + WeightOfName(item.node.name);
     arguments_.back().item = static_cast<int>(items_.size());
     items_.push_back(std::move(item));
   }

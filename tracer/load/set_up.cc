@@ -22,15 +22,6 @@ struct Scope {
   std::set<std::string, std::less<>> resources = {};
 };
 
-int64_t CountNodes(const SourceFunction& function) {
-  size_t nodes = WeightOfInputs(function.arguments.size() + function.results.size());
-  for (const SourceNode& node : function.nodes) {
-    nodes +=
-        1 + WeightOfName(node.name) + WeightOfInputs(node.inputs.size()) + WeightOf(node.attrs);
-  }
-  return static_cast<int64_t>(nodes);
-}
-
 void Disable(SourceNode& node) {
   std::erase_if(node.inputs, [](const std::string& input) { return !input.starts_with('^'); });
   node = {node.name, std::string(kNoOp.name), std::move(node.inputs)};
@@ -58,7 +49,7 @@ void DisableUsers(SourceGraph& source, Scope scope, const Registry& registry,
     const SourceFunction* function = FunctionInAttr(node, "f", source.library).value_or(nullptr);
     if (function == nullptr || callees.size() == kMaxCopies || nodes_left < 0) continue;
     CheckInterrupt();
-    nodes_left -= CountNodes(*function);
+    nodes_left -= static_cast<int64_t>(WeightOf(*function));
     const auto copy = std::make_shared<SourceFunction>(*function);
     copy->name += fmt::format(" (copy {})", callees.size());
     if (!source.library.emplace(copy->name, copy).second) continue;

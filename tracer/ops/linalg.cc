@@ -8,6 +8,7 @@
 #include "tracefn/tracer/ops/internal/compose.h"
 #include "tracefn/tracer/ops/math.h"
 #include "tracefn/tracer/ops/reduce.h"
+#include "tracefn/tracer/ops/signal.h"
 
 namespace tracefn::linalg {
 
@@ -84,7 +85,10 @@ Tensor norm(const Operand& tensor, const NormOptions& options) {
     if (axes.size() == 2 && options.ord) return MatrixNorm(abs(x), ord, axes, options.keepdims);
   }
   const ReduceOptions over = {.axis = options.axis, .keepdims = options.keepdims};
-  if (ord == 2) return sqrt(reduce_sum(square(x), over));
+  if (ord == 2) {
+    const bool is_complex = x.dtype() == complex64 || x.dtype() == complex128;
+    return sqrt(reduce_sum(is_complex ? multiply(x, math::conj(x)) : square(x), over));
+  }
   if (ord == 1) return reduce_sum(abs(x), over);
   if (std::isinf(ord)) return reduce_max(abs(x), over);
   return pow(reduce_sum(pow(abs(x), ord), over), 1 / ord);

@@ -287,6 +287,23 @@ TEST_F(Command, OutputsPastTheLimitAreNotSpeltOut) {
   ExpectError("dump wide.pbtxt --limit nodes=100", "ResourceExhaustedError: .*nodes = 100");
 }
 
+TEST_F(Command, AnErrorShowsControlCharactersAsEscapes) {
+  Write("odd.pbtxt", R"(node { name: 'y' op: 'Bad\033[31m\nop' })");
+  EXPECT_THAT(Tracefn("run odd.pbtxt").err, HasSubstr(R"(Bad\x1b[31m\nop (node y))"));
+}
+
+TEST_F(Command, DumpLeavesTheCallsOfAHeavyFunctionClosed) {
+  const auto dot_with = [&](size_t bytes) {
+    Write("calls.pbtxt", fmt::format(R"(node {{ name: 'y' op: 'f' }} library {{ function {{
+        signature {{ name: 'f' }} control_ret {{ key: 'inner' value: 'inner' }}
+        node_def {{ name: 'inner' op: 'NoOp' attr {{ key: 'a' value {{ s: '{}' }} }} }} }} }})",
+                                     std::string(bytes, 'a')));
+    return Output("dump calls.pbtxt --format dot --limit nodes=20");
+  };
+  EXPECT_THAT(dot_with(10), HasSubstr("inner"));
+  EXPECT_THAT(dot_with(100'000), Not(HasSubstr("inner")));
+}
+
 TEST_F(Command, TheTimeoutCoversLoading) {
   ASSERT_EQ(mkfifo(Path("never").c_str(), 0600), 0);  // opening it blocks
   ExpectError("run never --timeout 0.01 -o y=y.npy", "DeadlineExceededError: .*0.01 s");

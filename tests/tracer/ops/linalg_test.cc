@@ -62,6 +62,7 @@ TEST(Linalg, Matrices) {
 
 TEST(Linalg, Norms) {
   EXPECT_GIVES(kIn, tf::norm(z), "float32 5");
+  EXPECT_GIVES(kIn, tf::math::real(tf::norm(tf::complex(z * 3, z * 4))), "float32 25");
   EXPECT_GIVES(kIn, tf::norm(z, {.ord = 1}), "float32 7");
   EXPECT_GIVES(kIn, tf::norm(z, {.ord = 3, .keepdims = true}), "float32 [4.497941]");
   EXPECT_GIVES(kIn, tf::norm(x, {.ord = INFINITY, .axis = 0}), "float32 [3 4]");
