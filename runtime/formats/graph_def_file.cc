@@ -89,7 +89,7 @@ std::optional<std::string_view> LastNodeIn(std::string_view graph) {
 
 template <typename Message>
 absl::Status ParseBinary(std::string_view bytes, Message& message, std::string_view name) {
-  const absl::Status status = ParseMessage(bytes, message);
+  absl::Status status = ParseMessage(bytes, message);
   if (status.ok()) return status;
   if (!std::is_same_v<Message, proto::GraphDef> || !absl::IsDataLoss(status)) {
     return InvalidArgument("the binary {} {}", name, MessageOf(status));

@@ -255,7 +255,7 @@ TEST_F(Limited, AllTextIsClaimedAsItIsReleased) {
 TEST_F(Limited, TheInputsOfARunnerDoNotCount) {
   const Tensor large = Ones({kMegabyte});
   const auto f = function([](const Tensor& x) {
-    const Tensor sum = reduce_sum(x);
+    Tensor sum = reduce_sum(x);
     return cond(sum > 0, [&] { return sum + 1; }, [&] { return sum; });
   });
   Runner runner(f.get_concrete_function(large));

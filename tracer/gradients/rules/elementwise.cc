@@ -16,7 +16,10 @@ Term Asin(S s) { return s.g * Op(kRsqrt, 1 - Square(s.x)); }
 
 // The output, or 1 where it is zero or not finite and the gradient is zero. TensorFlow's roots and
 // reciprocals keep such a zero, and `where(x > 0, sqrt(x), 0)` relies on it.
-Term TamedOutput(S s) { return Where(Equal(s.g, 0), Where(Equal(s.y / s.y, 1), s.y, 1), s.y); }
+Term TamedOutput(S s) {
+  const Term is_regular = Equal(s.y / s.y, 1);  // NOLINT(misc-redundant-expression)
+  return Where(Equal(s.g, 0), Where(is_regular, s.y, 1), s.y);
+}
 
 Term Reciprocal(S s) { return -s.g * Square(TamedOutput(s)); }
 
