@@ -44,6 +44,7 @@ void Environment::ShareDraws() {
 std::shared_ptr<NodeState> Environment::StateOfDraw(const std::string& key) {
   auto fresh = std::make_shared<NodeState>();
   const std::lock_guard lock(mutex_);
+  // NOLINTNEXTLINE(performance-move-const-arg): try_emplace forwards it, so it does move.
   return shares_draws_ ? draws_.try_emplace(key, std::move(fresh)).first->second : fresh;
 }
 

@@ -255,7 +255,8 @@ TEST(Float32Rows, NeitherTheyNorProgramsTouchThePageAfterAnOperand) {
   void* const pages =
       mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
   ASSERT_NE(pages, MAP_FAILED);
-  float* const end = static_cast<float*>(pages) + page / sizeof(float);
+  const size_t floats_in_page = page / sizeof(float);
+  float* const end = static_cast<float*>(pages) + floats_in_page;
   ASSERT_EQ(mprotect(end, page, PROT_NONE), 0);
   ForEachSimdTarget([&] {
     const InstructionOperand row = {InstructionOperand::Kind::kRow, 0};

@@ -22,7 +22,8 @@ Tensor Widened(const Tensor& tensor) {
 Doubles DoublesOf(const Tensor& tensor) {
   const Array wide = TensorAccess::array(Widened(tensor));
   const auto* first = static_cast<const double*>(wide.data());
-  return {first, first + wide.bytes() / sizeof(double)};
+  const size_t count = wide.bytes() / sizeof(double);
+  return {first, first + count};
 }
 
 Tensor Moved(const Tensor& tensor, size_t element, double step) {
